@@ -1,0 +1,1 @@
+"""Smoothed functional principal component analysis, with error bars."""

@@ -1,0 +1,34 @@
+"""The types and warnings that every layer shares."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Penalty = int | Literal["harmonic"]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate with its lower and upper limits, all of one shape."""
+
+    estimate: Array
+    lower: Array
+    upper: Array
+
+
+class EigencurvesWarning(UserWarning):
+    """The base of every warning about a result."""
+
+
+class TiedEigenvaluesWarning(EigencurvesWarning):
+    """Two components have so nearly the same variance that only their span means anything."""
+
+
+class ResolutionWarning(EigencurvesWarning):
+    """The components have detail as fine as the grid or the basis can show."""

@@ -1,0 +1,1 @@
+"""Layer 3: curves of every kind are reduced to moments that merge."""

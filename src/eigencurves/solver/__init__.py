@@ -1,0 +1,1 @@
+"""Layer 4: moments give the noise, the number of components, α and the components."""

@@ -1,0 +1,1 @@
+"""Layer 2: the spaces of functions in which components are sought."""
