@@ -1,0 +1,48 @@
+"""How fine a space an α needs, and which kind of space serves that size."""
+
+import numpy as np
+
+from eigencurves.base import Penalty
+from eigencurves.spaces.axis import penalty_order
+from eigencurves.spaces.banded import BandedSpace, GridSpace
+from eigencurves.spaces.grid import Grid
+from eigencurves.spaces.space import Space
+from eigencurves.spaces.spectral import SpectralSpace
+from eigencurves.spaces.splines import degree_for
+
+COARSEST = 48
+LARGEST_SPECTRAL = 160
+
+# How far past its cut-off the smoother of each order must be followed before what is left of white
+# noise is under 1e-3 in L².
+_REACH = {1: 120.0, 2: 8.4, 3: 4.5, 4: 3.5}
+
+
+def cutoff(alpha: float, penalty: Penalty) -> float:
+    """The angular frequency that smoothing with a positive α halves."""
+    return float(alpha ** (-0.5 / penalty_order(penalty)))
+
+
+def resolution_for(alpha: float, penalty: Penalty) -> float:
+    """The breaks per unit length that α needs, from a ladder so that nearby α share a space."""
+    if alpha == 0:
+        return np.inf
+    needed = _REACH[penalty_order(penalty)] * cutoff(alpha, penalty) / np.pi
+    rung = max(np.ceil(3 * np.log(needed / COARSEST) / np.log(3)), 0)
+    return float(np.round(COARSEST * 3 ** (rung / 3)))
+
+
+def build_space(grid: Grid, penalty: Penalty, resolution: float, *, reuse: Space | None = None) -> Space:
+    """The splines with `resolution` breaks per unit length, or `reuse` if it is just those."""
+    basis = grid.basis(degree_for(penalty), resolution)
+    if reuse is not None and np.array_equal(reuse.basis.breaks, basis.breaks):
+        return reuse
+    kind = SpectralSpace if basis.size <= LARGEST_SPECTRAL else BandedSpace
+    return kind(grid, basis, penalty)
+
+
+def space_for(grid: Grid, penalty: Penalty, alpha: float, *, reuse: Space | None = None) -> Space:
+    """The space of a fit at α, which depends on the grid, the penalty and α alone."""
+    if alpha == 0:
+        return GridSpace(grid, penalty)
+    return build_space(grid, penalty, resolution_for(alpha, penalty), reuse=reuse)

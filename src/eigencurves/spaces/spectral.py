@@ -1,0 +1,71 @@
+"""Spaces in the Demmler–Reinsch basis, where the half-smoother (2.5) is diagonal."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from eigencurves.base import Array, Penalty
+from eigencurves.spaces.grid import Grid
+from eigencurves.spaces.space import Space
+from eigencurves.spaces.splines import SplineBasis
+
+
+class SpectralSpace(Space):
+    """Orthonormal functions in order of `roughness` (size,), the penalty's eigenvalues ρ."""
+
+    def __init__(self, grid: Grid, basis: SplineBasis, penalty: Penalty) -> None:
+        super().__init__(grid, basis, penalty)
+        whitener = np.linalg.inv(np.linalg.cholesky(self._gram().toarray())).T
+        root = basis.penalty_root(penalty) @ whitener
+        # An eigendecomposition of the penalty itself would lose the smooth end of its spectrum.
+        _, singular, rotation = np.linalg.svd(np.linalg.qr(root, mode="r"))
+        self.roughness = np.zeros(self.size)
+        self.roughness[self.size - len(singular) :] = singular[::-1] ** 2
+        self.roughness[: basis.unpenalised(penalty)] = 0.0
+        self.modes = whitener @ rotation[::-1].T
+
+    def coordinates(self, loads: Array) -> Array:
+        return loads @ self.modes
+
+    def coefficients(self, coordinates: Array) -> Array:
+        return coordinates @ self.modes.T
+
+    def half_smooth(self, coordinates: Array, alpha: float) -> Array:
+        return coordinates / np.sqrt(1.0 + alpha * self.roughness[: coordinates.shape[-1]])
+
+    def half_smooth_back(self, directions: Array, alpha: float) -> Array:
+        return self.half_smooth(directions, alpha)
+
+    def coarsen(self, coordinates: Array, size: int) -> Array:
+        return coordinates[:, :size]
+
+    def active(self, alpha: float) -> int:
+        return int(np.searchsorted(alpha * self.roughness, 1e3))
+
+
+class KnotSpace(SpectralSpace):
+    """The space of R's `pca.fd`: curves are fitted by least squares, and integrals are exact."""
+
+    def __init__(self, grid: Grid, basis: SplineBasis, penalty: Penalty) -> None:
+        super().__init__(grid, basis, penalty)
+        self.reader = self.design
+
+    def coordinates(self, loads: Array) -> Array:
+        return loads @ self._least_squares
+
+    def duals(self, coordinates: Array) -> Array:
+        return (self.design @ (self._least_squares @ coordinates.T)).T
+
+    def _gram(self) -> csr_array:
+        return self.basis.gram()
+
+    @cached_property
+    def _least_squares(self) -> Array:
+        normal = (self.design.T @ self.design).toarray()
+        if np.linalg.matrix_rank(normal, hermitian=True) < self.size:
+            raise ValueError(
+                f"The {len(self.grid.points)} points do not determine the {self.size} splines on "
+                "these knots. Use fewer knots where there are few points, or leave `knots` out."
+            )
+        return np.linalg.solve(normal, self._gram() @ self.modes)
