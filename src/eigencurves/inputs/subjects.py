@@ -1,0 +1,126 @@
+"""Grouping measurements by subject, and choosing rows of the validated forms."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eigencurves.base import Array, Indices
+from eigencurves.inputs.forms import Form, Gridded, Visits
+
+# Long data goes on a grid when it fills this share of the cells.
+_GRID_SHARE = 0.5
+
+
+def as_column(values: Any, name: str, length: int | None = None) -> NDArray[Any]:
+    """`values` as a one-dimensional array, with text held as objects."""
+    column = np.asarray(values)
+    if column.dtype.kind in "UT":
+        column = np.asarray(values, dtype=object)
+    if column.ndim != 1 or length not in (None, len(column)):
+        wanted = "be one-dimensional" if length is None else f"have shape ({length},)"
+        raise ValueError(f"`{name}` must {wanted}, but its shape is {column.shape}.")
+    return column
+
+
+def as_numbers(values: Any) -> NDArray[Any]:
+    """Measurements as a real array, with NaN for gaps. A real array is not copied."""
+    if np.ma.isMaskedArray(values):
+        return np.ma.filled(values.astype(np.float64), np.nan)
+    array = np.asarray(values)
+    if array.dtype.kind in "fiu":
+        return array
+    if array.dtype.kind in "cmM":
+        raise ValueError(f"Values must be real numbers, but these are {array.dtype}.")
+    try:
+        return np.where(is_missing(array), np.nan, array.astype(object)).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Values must be numbers, with NaN for a gap: {error}.") from None
+
+
+def is_missing(column: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where an array holds None, NaN, NaT, pandas' NA or empty text."""
+    if column.dtype.kind != "O":
+        return column != column
+    flags = [
+        not item if isinstance(item, str) else str(item) in ("None", "nan", "NaT", "<NA>")
+        for item in column.flat
+    ]
+    return np.array(flags, dtype=bool).reshape(column.shape)
+
+
+def number_subjects(ids: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+    """The distinct ids (n,) in order of first appearance, and each entry's place among them."""
+    seen: dict[Any, int] = {}
+    firsts = np.fromiter(map(seen.setdefault, ids.tolist(), range(len(ids))), np.intp, len(ids))
+    is_first = firsts == np.arange(len(ids))
+    distinct, owners = ids[is_first], (np.cumsum(is_first) - 1)[firsts]
+    refuse_missing_ids(is_missing(distinct)[owners])
+    return distinct, owners
+
+
+def refuse_missing_ids(missing: NDArray[np.bool_]) -> None:
+    if missing.any():
+        raise ValueError(
+            f"The id at position {np.argmax(missing)} is missing. Fill it in, or drop that row."
+        )
+
+
+def group_visits(
+    n_curves: int, owners: Indices, points: Array, values: Array, ids: NDArray[Any] | None
+) -> Visits:
+    """Sort flat measurements by owner and point, leaving out those that are NaN."""
+    seen = ~np.isnan(values)
+    owners, points, values = owners[seen], points[seen], values[seen]
+    steps = np.diff(owners)
+    if (steps < 0).any() or (np.diff(points)[steps == 0] < 0).any():
+        # One integer key sorts several times as fast as a sort by two keys.
+        ranks = np.empty(len(points), dtype=np.int64)
+        ranks[np.argsort(points)] = np.arange(len(points))
+        order = np.argsort(owners.astype(np.int64) * len(points) + ranks)
+        owners, points, values = owners[order], points[order], values[order]
+    return Visits(np.searchsorted(owners, np.arange(n_curves + 1)), points, values, ids)
+
+
+def on_common_grid(visits: Visits) -> Gridded | None:
+    """The wide form of `visits`, if they fill most of one grid and never repeat a point."""
+    grid = np.unique(visits.points)
+    if not len(grid) or len(visits.points) < _GRID_SHARE * len(visits) * len(grid):
+        return None
+    if ((np.diff(visits.points) == 0) & (np.diff(visits.owners) == 0)).any():
+        return None
+    values = np.full((len(visits), len(grid)), np.nan)
+    values[visits.owners, np.searchsorted(grid, visits.points)] = visits.values
+    return Gridded(grid, values, visits.ids)
+
+
+def take_rows(form: Form, rows: Indices, ids: NDArray[Any]) -> Form:
+    """The curves in `rows` under the names `ids`; row -1 gives a curve with no measurement."""
+    absent = rows < 0
+    if isinstance(form, Gridded):
+        values = form.values[rows]
+        if absent.any():
+            values = np.where(absent[:, None], np.nan, values)
+        return Gridded(form.column_points, values, ids)
+    counts = np.where(absent, 0, form.counts[rows])
+    offsets = np.concatenate([[0], np.cumsum(counts)])
+    source = np.arange(offsets[-1]) + np.repeat(form.offsets[rows] - offsets[:-1], counts)
+    return Visits(offsets, form.points[source], form.values[source], ids)
+
+
+def per_subject(
+    name: str, column: NDArray[Any], owners: Indices, ids: NDArray[Any]
+) -> NDArray[Any]:
+    """The one value (n,) that `column` has for each subject, ignoring missing entries."""
+    known = np.flatnonzero(~is_missing(column))
+    source = np.empty(len(ids), dtype=np.intp)
+    source[owners] = np.arange(len(owners))
+    source[owners[known]] = known
+    differs = column[known] != column[source[owners[known]]]
+    if differs.any():
+        row = known[np.argmax(differs)]
+        raise ValueError(
+            f"Covariate {name!r} must have one value a subject, but {str(ids[owners[row]])!r} has "
+            f"both {column[row]} and {column[source[owners[row]]]}. Correct it, or leave it out."
+        )
+    return column[source]
