@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -23,8 +23,13 @@ def _blas() -> ThreadpoolController:
 
 
 def serial_blas() -> AbstractContextManager[Any]:
-    """Keep BLAS on one thread. On small matrices its threads cost more than they give."""
+    """Keep BLAS on one thread."""
     return _blas().limit(limits=1)
+
+
+def blas_for(size: int) -> AbstractContextManager[Any]:
+    """Keep BLAS on one thread for small matrices, where its threads cost more than they give."""
+    return serial_blas() if size < 1000 else nullcontext()
 
 
 def thread_count() -> int:

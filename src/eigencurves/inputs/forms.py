@@ -21,10 +21,25 @@ class Gridded:
 
     column_points: Array
     values: NDArray[Any]
-    ids: NDArray[Any] | None = None
+    ids: NDArray[Any] | range | None = None
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def part(self, rows: slice) -> "Gridded":
+        """A view of some curves, which keep their names."""
+        ids = range(len(self)) if self.ids is None else self.ids
+        return Gridded(self.column_points, self.values[rows], ids[rows])
+
+    def take(self, rows: Indices) -> "Gridded":
+        """A copy of some curves, which keep their names."""
+        return Gridded(self.column_points, self.values[rows], _names(self.ids, rows))
+
+    @cached_property
+    def counts(self) -> Indices:
+        """The number of measurements of each curve, (n,)."""
+        gaps = [np.isnan(self.values[rows]).sum(axis=1) for rows in self.blocks()]
+        return len(self.column_points) - np.concatenate([np.empty(0, dtype=np.intp), *gaps])
 
     @cached_property
     def in_order(self) -> bool:
@@ -52,11 +67,12 @@ class Gridded:
 
     def blocks(self, cells: int = 2**17) -> list[slice]:
         """Row ranges of about `cells` values each, so that work on one stays in the cache."""
-        step = max(cells // len(self.column_points), 1)
+        step = max(-(-cells // len(self.column_points)), 8)
         return [slice(start, start + step) for start in range(0, len(self), step)]
 
     def to_visits(self) -> "Visits":
         """Every measurement that is not NaN, as visits."""
+        require_finite(self)
         order = self._runs[0]
         values = self.values.take(order, axis=1)
         rows, columns = np.nonzero(~np.isnan(values))
@@ -81,7 +97,7 @@ class Visits:
     offsets: Indices
     points: Array
     values: Array
-    ids: NDArray[Any] | None = None
+    ids: NDArray[Any] | range | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -90,6 +106,13 @@ class Visits:
     def counts(self) -> Indices:
         """The number of measurements of each curve, (n,)."""
         return np.diff(self.offsets)
+
+    def take(self, rows: Indices) -> "Visits":
+        """A copy of some curves, which keep their names."""
+        counts = self.counts[rows]
+        offsets = np.concatenate([[0], np.cumsum(counts)])
+        source = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], counts)
+        return Visits(offsets, self.points[source], self.values[source], _names(self.ids, rows))
 
     @cached_property
     def owners(self) -> Indices:
@@ -100,6 +123,38 @@ class Visits:
 Form = Gridded | Visits
 
 
+def _names(ids: NDArray[Any] | range | None, rows: Indices) -> NDArray[Any]:
+    if isinstance(ids, np.ndarray):
+        return ids[rows]
+    return rows if ids is None else ids.start + rows
+
+
 def curve_name(form: Form, row: int) -> str:
     """How a message refers to one curve."""
-    return f"the curve in row {row}" if form.ids is None else f"curve {str(form.ids[row])!r}"
+    if form.ids is None or isinstance(form.ids, range):
+        return f"the curve in row {row if form.ids is None else form.ids[row]}"
+    name = form.ids[row]
+    return f"curve {name}" if isinstance(name, int | np.integer) else f"curve {str(name)!r}"
+
+
+def require_measurements(form: Form, counts: Indices) -> None:
+    """Refuse curves whose `counts` (n,) of measurements include a zero."""
+    if not counts.all():
+        empty = np.flatnonzero(counts == 0)
+        others = f", nor for {len(empty) - 1} more" if len(empty) > 1 else ""
+        raise ValueError(
+            f"There is no measurement for {curve_name(form, empty[0])}{others}. "
+            "Remove the empty curves."
+        )
+
+
+def require_finite(curves: Gridded) -> None:
+    """Refuse infinity, and values whose squares overflow. NaN is a gap, and passes."""
+    for rows in curves.blocks():
+        huge = np.abs(curves.values[rows], dtype=np.float64) > 1e150
+        if huge.any():
+            row, column = np.argwhere(huge)[0]
+            raise ValueError(
+                f"There is infinity or a value over 1e150 in {curve_name(curves, rows.start + row)}, "
+                f"column {column}. Correct it, or use NaN for a missing value."
+            )

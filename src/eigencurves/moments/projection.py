@@ -1,9 +1,12 @@
 """The two linear maps applied to every curve: loads on a spline basis, and probes for noise."""
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from eigencurves.base import Array, Indices
+from eigencurves.moments.scatter import LARGEST_DENSE, Scatter
 from eigencurves.spaces.space import Space
+from eigencurves.spaces.splines import scale_rows
 
 _RUN_LENGTH = 16
 _MOST_RUNS = 8
@@ -14,6 +17,7 @@ class Projection:
 
     def __init__(self, space: Space) -> None:
         self.size = space.size
+        self._reader = space.reader
         reader = space.reader.tocsc()
         reader.sum_duplicates()
         # A panel of neighbouring splines touches one stretch of the grid, so the sparse product
@@ -45,6 +49,20 @@ class Projection:
         for run, start in enumerate(self._runs):
             np.matmul(curves[:, start : start + length], self._contrasts[run], out=out[:, run])
         return out.reshape(len(curves), -1)
+
+    def white(self, variances: Array) -> tuple[Scatter, Scatter]:
+        """What independent errors with `variances` (m,) add to the scatter of loads and probes."""
+        length = self._contrasts.shape[1]
+        local = variances[self._runs[:, None] + np.arange(length), None] * self._contrasts
+        probes = Scatter(block_diag(*(self._contrasts.transpose(0, 2, 1) @ local)))
+        touched = np.flatnonzero(variances)
+        root = scale_rows(self._reader, np.sqrt(variances))[touched]
+        if len(touched) < min(self.size, LARGEST_DENSE):
+            return Scatter(root.toarray(), is_factor=True), probes
+        if self.size > 3 * LARGEST_DENSE:
+            # Spread over so many coordinates it is too little to be worth a full matrix.
+            return Scatter(np.empty((0, self.size)), is_factor=True), probes
+        return Scatter((root.T @ root).toarray()), probes
 
 
 def _noise_probes(points: Array) -> tuple[Indices, Array]:

@@ -71,9 +71,13 @@ class Scatter:
         return self.entries @ self.entries.T if self.is_factor else self.entries
 
 
-def leading_of_operator(times: Callable[[Array], Array], size: int, count: int) -> tuple[Array, Array]:
+def leading_of_operator(
+    times: Callable[[Array], Array], size: int, count: int
+) -> tuple[Array, Array]:
     """`Scatter.leading` for a large symmetric matrix known only by its product with rows."""
-    operator = LinearOperator((size, size), lambda vector: times(vector.reshape(1, -1)), dtype=float)
+    operator = LinearOperator(
+        (size, size), lambda vector: times(vector.reshape(1, -1)), dtype=float
+    )
     start = np.random.default_rng(0).normal(size=size)
     values, vectors = eigsh(operator, count, which="LA", v0=start, tol=1e-12)
     return values[::-1], vectors.T[::-1]

@@ -25,14 +25,14 @@ def cutoff(alpha: float, penalty: Penalty) -> float:
 
 def resolution_for(alpha: float, penalty: Penalty) -> float:
     """The breaks per unit length that α needs, from a ladder so that nearby α share a space."""
-    if alpha == 0:
-        return np.inf
     needed = _REACH[penalty_order(penalty)] * cutoff(alpha, penalty) / np.pi
     rung = max(np.ceil(3 * np.log(needed / COARSEST) / np.log(3)), 0)
     return float(np.round(COARSEST * 3 ** (rung / 3)))
 
 
-def build_space(grid: Grid, penalty: Penalty, resolution: float, *, reuse: Space | None = None) -> Space:
+def build_space(
+    grid: Grid, penalty: Penalty, resolution: float, reuse: Space | None = None
+) -> Space:
     """The splines with `resolution` breaks per unit length, or `reuse` if it is just those."""
     basis = grid.basis(degree_for(penalty), resolution)
     if reuse is not None and np.array_equal(reuse.basis.breaks, basis.breaks):
@@ -41,8 +41,10 @@ def build_space(grid: Grid, penalty: Penalty, resolution: float, *, reuse: Space
     return kind(grid, basis, penalty)
 
 
-def space_for(grid: Grid, penalty: Penalty, alpha: float, *, reuse: Space | None = None) -> Space:
-    """The space of a fit at α, which depends on the grid, the penalty and α alone."""
+def space_for(
+    grid: Grid, penalty: Penalty, alpha: float, least: int = 0, reuse: Space | None = None
+) -> Space:
+    """The space of a fit at α, of resolution `least` or more. It does not depend on the curves."""
     if alpha == 0:
         return GridSpace(grid, penalty)
-    return build_space(grid, penalty, resolution_for(alpha, penalty), reuse=reuse)
+    return build_space(grid, penalty, max(resolution_for(alpha, penalty), least), reuse)

@@ -1,0 +1,64 @@
+"""Curves as chunks that can be reduced again and again, wherever they are kept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from eigencurves.base import Array
+from eigencurves.inputs.forms import Gridded
+from eigencurves.threads import in_parallel
+
+Summary = TypeVar("Summary")
+
+_CHUNK_CELLS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Some curves, with their `weights` (n,) if they have any; not all of those are zero."""
+
+    curves: Gridded
+    weights: Array | None = None
+
+
+class Chunks(Protocol):
+    """Curves on one grid: in memory, in a file or on a cluster."""
+
+    def reduce(
+        self, work: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
+    ) -> Summary:
+        """One pass: `work` on every chunk, and `merge` on the results."""
+
+    def pilot(self, count: int) -> Array:
+        """Up to `count` of the curves, (curves, m)."""
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """The `Chunks` of an array or a memory map, worked on by threads if `threaded`."""
+
+    curves: Gridded
+    weights: Array | None = None
+    threaded: bool = True
+
+    def reduce(
+        self, work: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
+    ) -> Summary:
+        # Even a middling array is cut in two, so that a second core has work.
+        cells = min(_CHUNK_CELLS, max(self.curves.values.size // 2, _CHUNK_CELLS // 8))
+        parts = [rows for rows in self.curves.blocks(cells) if self._counts(rows)]
+        run = in_parallel if self.threaded else map
+        return reduce(merge, run(lambda rows: work(self._chunk(rows)), parts))
+
+    def pilot(self, count: int) -> Array:
+        rows = np.arange(len(self.curves)) if self.weights is None else np.flatnonzero(self.weights)
+        return np.asarray(self.curves.rows(rows[:: -(-len(rows) // count)]), dtype=np.float64)
+
+    def _counts(self, rows: slice) -> bool:
+        return self.weights is None or bool(self.weights[rows].any())
+
+    def _chunk(self, rows: slice) -> Chunk:
+        return Chunk(self.curves.part(rows), None if self.weights is None else self.weights[rows])

@@ -1,0 +1,93 @@
+"""Choosing α by leave-one-curve-out cross-validation, in closed form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigencurves.base import Array
+from eigencurves.solver.components import NEGLIGIBLE
+from eigencurves.solver.covariance import Covariance, HalfSmoother
+from eigencurves.spaces.axis import penalty_order
+from eigencurves.spaces.space import Space
+from eigencurves.spaces.spectral import SpectralSpace
+
+_RIVALS = 8
+# Smoothing that costs this share of the smallest component's variance moves it by about 3e-4.
+_HARMLESS = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The chosen `alpha`, and whether the search ended with no smoothing left to give up."""
+
+    alpha: float
+    at_rough_limit: bool
+
+
+def held_out_variance(
+    covariance: Covariance, n_curves: float, count: int, alpha: float, earlier: Array | None = None
+) -> Array:
+    """The variance of a new curve that the first `count` components capture, in one term each.
+
+    Leaving a curve out turns component k away from it, towards each later eigenvector j in
+    proportion to λⱼ/(λₖ − λⱼ). With tₖ the sum of those over n − 1, the held-out variance averaged
+    over curves is the fitted one over (1 + tₖ)². That needs the covariance alone, so it holds for
+    batches and gaps, and the order of the curves cannot matter.
+    """
+    space = covariance.space
+    size = max(space.active(alpha), count + _RIVALS + (0 if earlier is None else len(earlier)))
+    smoother = HalfSmoother(space, alpha, earlier, size)
+    smoothed = covariance.scatter.mapped(smoother)
+    eigenvalues, directions = smoothed.leading(count + _RIVALS)
+    if len(eigenvalues) < count or eigenvalues[count - 1] <= 10 * NEGLIGIBLE * eigenvalues[0]:
+        return np.full(count, -np.inf)
+    kept, rivals = eigenvalues[:count, None], np.maximum(eigenvalues[count:], 0.0)
+    freedom = max(n_curves - 1, 1.0)
+    # A gap smaller than its own sampling error turns a component no further.
+    turning = (rivals / np.sqrt((kept - rivals) ** 2 + kept * rivals / freedom)).sum(axis=1)
+    if len(rivals):
+        turning += max(smoothed.trace() - eigenvalues.sum(), 0.0) / (kept[:, 0] - rivals[-1] / 2)
+    components = smoother.back(directions[:count])
+    fitted = kept[:, 0] * np.linalg.inv(components @ components.T).diagonal()
+    return fitted / (1 + turning / freedom) ** 2
+
+
+def candidate_alphas(space: Space) -> Array:
+    """Values of α from one that leaves little but the unpenalised functions to one that changes
+    nothing in the space. Each step doubles the cut-off frequency."""
+    power = 2 * penalty_order(space.penalty)
+    top = space.basis.top_frequency
+    cutoffs = 1.5 * 2.0 ** np.arange(np.ceil(np.log2(top * 1e3 ** (1 / power) / 1.5)) + 1)
+    if not isinstance(space, SpectralSpace):
+        # Beyond this the banded matrix G + αR loses the smooth functions to rounding.
+        cutoffs = cutoffs[(top / cutoffs) ** power < 1e13]
+    return cutoffs**-power
+
+
+def choose_alpha(
+    covariance: Covariance, n_curves: float, count: int, earlier: Array | None = None
+) -> Search:
+    """The α at which the components capture most of a held-out curve."""
+
+    def captured(alpha: float) -> Array:
+        return held_out_variance(covariance, n_curves, count, alpha, earlier)
+
+    alphas = candidate_alphas(covariance.space)
+    terms = np.array([captured(alpha) for alpha in alphas])
+    gains = terms.sum(axis=1)
+    if not np.isfinite(gains).any():
+        return Search(alphas[-1], at_rough_limit=False)
+    # Among equals the smoothest wins: it needs the smallest space.
+    tolerance = max(_HARMLESS * terms[gains.argmax()].min(), NEGLIGIBLE * gains.max())
+    best = int(np.argmax(gains >= gains.max() - tolerance))
+    if best in (0, len(alphas) - 1) or not gains[best + 1] < gains[best] - tolerance:
+        return Search(alphas[best], at_rough_limit=bool(gains[best] - gains[-1] <= tolerance))
+    ratio = np.sqrt(alphas[best + 1] / alphas[best])
+    finer = alphas[best] * ratio ** np.arange(-2, 3)
+    halves = captured(finer[1]).sum(), captured(finer[3]).sum()
+    gains = np.insert(gains[best - 1 : best + 2], [1, 2], halves)
+    peak = 1 + int(gains[1:4].argmax())
+    before, at, after = gains[peak - 1 : peak + 2]
+    # The vertex of the parabola through the best three, in log α.
+    shift = (after - before) / (4 * at - 2 * (before + after)) if np.isfinite(before) else 0.0
+    return Search(float(finer[peak] * ratio**shift), at_rough_limit=False)
