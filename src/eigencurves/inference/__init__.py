@@ -1,0 +1,1 @@
+"""Layer 5: how far estimates may lie from the truth."""
