@@ -1,0 +1,104 @@
+"""What every plot shares: axes, colours, bands, and labels that keep users' text as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from eigencurves.base import Array, Interval
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
+GREY = "#767676"
+
+_PANEL_INCHES = (4.2, 3.0)
+_LONGEST_LABEL = 40
+
+
+def colour(index: int) -> str:
+    """The colour of a component or a group, counted from 0."""
+    return PALETTE[index % len(PALETTE)]
+
+
+def one_axes(ax: Axes | None) -> Axes:
+    """The caller's axes, or new ones."""
+    return panels(None if ax is None else [ax], 1)[0]
+
+
+def panels(axes: Axes | Sequence[Axes] | None, count: int) -> list[Axes]:
+    """`count` of the caller's axes, or a new figure with that many."""
+    if axes is not None:
+        given = list(np.ravel(np.asarray(axes, dtype=object)))
+        if len(given) < count:
+            raise ValueError(
+                f"This plot has {count} panels but got {len(given)} axes. Pass one for each."
+            )
+        return given[:count]
+    # Imported late, so that drawing on given axes starts no window system.
+    import matplotlib.pyplot as plt
+
+    columns = 2 if count == 4 else min(count, 3)
+    rows = -(-count // columns)
+    size = np.multiply(_PANEL_INCHES, (columns, rows)) * (1.3 if count == 1 else 1)
+    figure = plt.figure(figsize=tuple(size), layout="constrained")
+    return [tidy(figure.add_subplot(rows, columns, place + 1)) for place in range(count)]
+
+
+def tidy(ax: Axes) -> Axes:
+    """The look of axes that we made ourselves."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.tick_params(color=GREY)
+    return ax
+
+
+def plain(text: Any) -> str:
+    """A user's text as a short label, which matplotlib will not take for mathematics or hide."""
+    label = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    if len(label) > _LONGEST_LABEL:
+        label = label[: _LONGEST_LABEL - 1] + "…"
+    # Legends leave out labels that start with an underscore.
+    return (" " * label.startswith("_") + label).replace("$", r"\$")
+
+
+def is_dated(*sources: Any) -> bool:
+    """Whether any of these models or `Curves` has dates for points."""
+    return any(getattr(each, name, False) is True for each in sources for name in _DATED)
+
+
+_DATED = ("dated", "_dated")
+
+
+def point_axis(ax: Axes, dated: bool) -> None:
+    """Fit the x axis to the curves, with dates if they have them. Like us, matplotlib counts those
+    in days since 1970."""
+    ax.margins(x=0.01)
+    if dated:
+        locator = AutoDateLocator(minticks=3, maxticks=7)
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+
+
+def zero_line(ax: Axes) -> None:
+    """A quiet line at zero, behind the data."""
+    ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
+
+
+def band(ax: Axes, points: Array, interval: Interval, row: Any = ..., **style: Any) -> None:
+    """Shade one `row` of an interval, or all of a one-dimensional one."""
+    style = {"color": colour(0), "alpha": 0.2, "linewidth": 0} | style
+    ax.fill_between(points, interval.lower[row], interval.upper[row], **style)
+
+
+def legend(ax: Axes, **options: Any) -> None:
+    """A small legend without a frame."""
+    ax.legend(**{"frameon": False, "fontsize": "small"} | options)
+
+
+def fine_points(points: Array) -> Array:
+    """`points` (m,), ascending, with enough others between them for a spline to look smooth."""
+    if len(points) >= 200:
+        return points
+    return np.union1d(points, np.linspace(points[0], points[-1], 200))

@@ -1,0 +1,127 @@
+"""The curves themselves: their measurements, their scores and their reconstructions."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from eigencurves.base import Indices
+from eigencurves.estimators import scoring
+from eigencurves.estimators.fpca import FPCA
+from eigencurves.inputs.curves import Curves
+from eigencurves.inputs.forms import Form, Visits
+from eigencurves.plot import style
+from eigencurves.plot.shapes import chosen, component_title
+
+_MARKERS = "o^sDv"
+_MOST_IN_LEGEND = 12
+_MOST_AS_VECTORS = 2000
+
+
+def curves(model: FPCA, X: Any, *, most: int = 100, ax: Axes | None = None) -> Axes:
+    """Up to `most` of the curves as they were measured, under the mean."""
+    ax = style.one_axes(ax)
+    form = model._form(X)
+    visits = measurements(form, np.unique(np.linspace(0, len(form) - 1, most).astype(np.intp)))
+    lines = np.split(np.column_stack([visits.points, visits.values]), visits.offsets[1:-1])
+    opacity = float(np.clip(3 / np.sqrt(len(lines)), 0.2, 0.8))
+    look: dict[str, Any] = {"color": style.colour(0), "alpha": opacity}
+    heavy = len(visits.points) > 10 * _MOST_AS_VECTORS
+    ax.add_collection(LineCollection(lines, linewidth=0.7, rasterized=heavy, **look))
+    alone = visits.counts[visits.owners] == 1
+    ax.plot(visits.points[alone], visits.values[alone], ".", markersize=3, **look)
+    ax.plot(model.points_, model.mean_, color="black", linewidth=1.8, label="mean")
+    style.point_axis(ax, style.is_dated(model, X))
+    style.legend(ax, loc="upper right")
+    return ax
+
+
+def scores(
+    model: FPCA,
+    X: Any,
+    groups: Any = None,
+    *,
+    which: tuple[int, int] = (1, 2),
+    ax: Axes | None = None,
+) -> Axes:
+    """The scores on two components, or for a model of one, against the row.
+
+    `groups` is one label a curve, or the name of a covariate of `X`.
+    """
+    found = scoring.scores(model._fitted, model._form(X))
+    labels = _group_labels(X, groups, len(found))
+    if model.n_components_ == 1:
+        x, y = np.arange(len(found)), found[:, 0]
+        titles = "Row", component_title(model, 0)
+    else:
+        first, second = chosen(which, model.n_components_)
+        x, y = found[:, first], found[:, second]
+        titles = component_title(model, first), component_title(model, second)
+    ax = style.one_axes(ax)
+    names, members = np.unique(labels, return_inverse=True)
+    crowded = len(found) > _MOST_AS_VECTORS
+    look: dict[str, Any] = {
+        "markersize": float(np.clip(60 / np.sqrt(len(found)), 1.5, 5)),
+        "markeredgewidth": 0,
+        "alpha": 0.4 if crowded else 0.8,
+        "rasterized": crowded,
+    }
+    for index, name in enumerate(names):
+        inside, marker = members == index, _MARKERS[index % len(_MARKERS)]
+        label = style.plain(name)
+        ax.plot(x[inside], y[inside], marker, color=style.colour(index), label=label, **look)
+    style.zero_line(ax)
+    ax.set(xlabel=titles[0], ylabel=titles[1])
+    if 1 < len(names) <= _MOST_IN_LEGEND:
+        style.legend(ax, markerscale=5 / look["markersize"], frameon=True, edgecolor="none")
+    return ax
+
+
+def reconstruction(
+    model: FPCA, X: Any, subject: Any = None, *, level: float = 0.95, ax: Axes | None = None
+) -> Axes:
+    """One subject's estimated curve and its two bands, over the measurements.
+
+    `subject` is an id if `X` is `Curves`, and otherwise a row number; by default the first.
+    """
+    form = model._form(X)
+    names = (X.ids if isinstance(X, Curves) else np.arange(len(form))).astype(str)
+    rows = np.flatnonzero(names == (names[0] if subject is None else str(subject)))[:1]
+    if not len(rows):
+        raise ValueError(f"There is no subject {subject!r}. The first is {str(names[0])!r}.")
+    visits = measurements(form, rows)
+    points = style.fine_points(model.points_)
+    found = model.reconstruct(Curves.from_lists([visits.points], [visits.values]), points, level)
+    ax = style.one_axes(ax)
+    style.band(ax, points, found.observation, 0, alpha=0.12, label="new measurement")
+    style.band(ax, points, found.curve, 0, alpha=0.3, label="curve")
+    ax.plot(points, found.curve.estimate[0], color=style.colour(0))
+    ax.plot(model.points_, model.mean_, color=style.GREY, linewidth=1, linestyle=":", label="mean")
+    size = 4 if len(visits.points) < 60 else 1.5
+    ax.plot(visits.points, visits.values, "o", color="black", markersize=size)
+    ax.set_title(style.plain(names[rows[0]] if isinstance(X, Curves) else f"Row {rows[0]}"))
+    style.point_axis(ax, style.is_dated(model, X))
+    style.legend(ax)
+    return ax
+
+
+def measurements(form: Form, rows: Indices) -> Visits:
+    """What was measured of some curves, without the gaps."""
+    some = form.take(rows)
+    return some if isinstance(some, Visits) else some.to_visits()
+
+
+def _group_labels(X: Any, groups: Any, n_curves: int) -> Any:
+    if groups is None:
+        return np.zeros(n_curves)
+    if isinstance(groups, str):
+        if groups not in getattr(X, "covariates", {}):
+            raise ValueError(f"The curves have no covariate {groups!r}. Pass one label a curve.")
+        groups = X.covariates[groups]
+    if np.shape(groups) != (n_curves,):
+        raise ValueError(
+            f"groups has shape {np.shape(groups)}, but there are {n_curves} curves. "
+            "Give one label a curve."
+        )
+    return np.asarray(groups).astype(str)
