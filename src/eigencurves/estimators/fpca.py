@@ -104,7 +104,7 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Array:
-        """The scores (X − mean, γⱼ), (n, K); for incomplete curves, their conditional expectation."""
+        """The scores (X − mean, γⱼ), (n, K), or for incomplete curves their expectation."""
         return scoring.scores(self._fitted, self._form(X))
 
     def inverse_transform(self, X: Any) -> Array:

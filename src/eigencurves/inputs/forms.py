@@ -52,7 +52,7 @@ class Gridded:
         return self.column_points if self.in_order else np.unique(self.column_points)
 
     def rows(self, which: slice | Indices) -> NDArray[Any]:
-        """Some curves on `points`, (rows, m), with the measurements at a repeated point averaged."""
+        """Some curves on `points`, (rows, m), with the values at a repeated point averaged."""
         block = self.values[which]
         if self.in_order:
             return block
@@ -154,7 +154,8 @@ def require_finite(curves: Gridded) -> None:
         huge = np.abs(curves.values[rows], dtype=np.float64) > 1e150
         if huge.any():
             row, column = np.argwhere(huge)[0]
+            name = curve_name(curves, rows.start + row)
             raise ValueError(
-                f"There is infinity or a value over 1e150 in {curve_name(curves, rows.start + row)}, "
+                f"There is infinity or a value over 1e150 in {name}, "
                 f"column {column}. Correct it, or use NaN for a missing value."
             )

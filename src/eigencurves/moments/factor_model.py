@@ -24,8 +24,8 @@ class Posterior:
 
     `residuals` (n, m) are the curves less the mean, zero in the `gaps` (n, m). `factors` (n, r) are
     conditional means. The curves numbered in `partial` have gaps, the conditional `covariances`
-    (partial, r, r), and in `unseen` (partial, r, r) the Gram matrix of the loadings over their gaps.
-    The complete ones share `complete_covariance` (r, r).
+    (partial, r, r), and in `unseen`, of that shape, the Gram matrix of the loadings over their
+    gaps. The others share `complete_covariance` (r, r).
     """
 
     residuals: Array
@@ -56,7 +56,7 @@ class FactorModel:
         gaps = csr_array((np.ones(len(cells)), cells % curves.shape[1], pointers), curves.shape)
         partial = np.flatnonzero(np.diff(pointers))
         unseen = (gaps[partial] @ self._outer_products).reshape(-1, rank, rank)
-        precision = self.loadings @ self.loadings.T + self.remainder * np.eye(rank)
+        precision = self.loadings @ self.loadings.T + self.ridge * np.eye(rank)
         inverse, inverses = np.linalg.inv(precision), np.linalg.inv(precision - unseen)
         loads = residuals @ self.loadings.T
         factors = loads @ inverse
@@ -66,15 +66,23 @@ class FactorModel:
             gaps,
             factors,
             partial,
-            self.remainder * inverses,
+            self.ridge * inverses,
             unseen,
-            self.remainder * inverse,
+            self.ridge * inverse,
         )
 
     def fill(self, curves: Array, posterior: Posterior | None = None) -> Array:
         """The curves with each gap at its conditional mean."""
         factors = (posterior or self.posterior(curves)).factors
         return np.where(np.isnan(curves), self.mean + factors @ self.loadings, curves)
+
+    @cached_property
+    def ridge(self) -> float:
+        """The error variance to condition with. What rough curves have beyond the factors is not
+        white: it reaches the size of the weakest factor, and must not be taken for a factor."""
+        if len(self.loadings) < _MOST_FACTORS // 2:
+            return self.remainder
+        return self.remainder + 2 * np.linalg.eigvalsh(self.loadings @ self.loadings.T)[0]
 
     @cached_property
     def _outer_products(self) -> Array:

@@ -34,7 +34,7 @@ class Components:
     @cached_property
     def gram(self) -> Array:
         """The inner products of the components, (K, K). Smoothing makes them oblique in L²."""
-        return self.duals @ self.values.T
+        return self.coordinates @ self.coordinates.T
 
 
 def solve(covariance: Covariance, alpha: float, count: int, floor: float = 0.0) -> Components:
@@ -89,7 +89,7 @@ def _check_variances(covariance: Covariance, eigenvalues: Array, count: int, flo
     if vanished:
         raise ValueError(
             f"No variance is left for component {count} after smoothing and removing noise. "
-            "Lower `alpha` (it is in the units of the axis) or `noise`, or ask for fewer components."
+            "Lower `alpha`, which is in the units of the axis, or `noise`, or `n_components`."
         )
 
 
@@ -101,9 +101,9 @@ def _finish(
     # Symmetric shapes would tie on their integral or their largest value; none is orthogonal to
     # an exponential by design.
     signs = np.where(duals @ np.exp(space.grid.points) < 0, -1.0, 1.0)
-    scales = (signs / np.sqrt(np.einsum("km,km->k", values, duals)))[:, None]
+    scales = (signs / np.linalg.norm(coordinates, axis=1))[:, None]
     coordinates, values, duals = coordinates * scales, values * scales, duals * scales
-    orthonormal = np.linalg.solve(np.linalg.cholesky(duals @ values.T), coordinates)
+    orthonormal = np.linalg.solve(np.linalg.cholesky(coordinates @ coordinates.T), coordinates)
     explained = np.einsum("kp,kp->k", covariance.raw.times(orthonormal), orthonormal)
     functions = space.functions(coordinates)
     return Components(alpha, eigenvalues, coordinates, values, duals, explained, functions)

@@ -37,6 +37,11 @@ class Covariance:
         """The variance that unit white noise gives the score on a typical smooth function."""
         return float(self.space.grid.weights @ self.space.grid.weights)
 
+    @cached_property
+    def _uneven_shares(self) -> Array:
+        """Noise whose variance is inverse to the weights is the even kind; this is the rest."""
+        return 1 - self.noise_level / self.space.grid.weights
+
     @property
     def is_implicit(self) -> bool:
         """Whether the corrected matrix is too large to form from a few curves on a long grid."""
@@ -47,14 +52,14 @@ class Covariance:
         """The corrected covariance; if that `is_implicit`, the raw one, which is close to it."""
         if self.uneven_noise == 0 or self.is_implicit:
             return self.raw
-        uneven = self.space.white_noise() - self.noise_level * np.eye(self.space.size)
+        uneven = self.space.white_noise(self._uneven_shares)
         return Scatter(self.raw.matrix() - self.uneven_noise * uneven)
 
     def times(self, rows: Array) -> Array:
         """`rows` (count, size) times the corrected covariance."""
         if not self.is_implicit:
             return self.scatter.times(rows)
-        uneven = self.space.read(self.space.duals(rows)) - self.noise_level * rows
+        uneven = self.space.read(self.space.duals(rows) * self._uneven_shares)
         return self.raw.times(rows) - self.uneven_noise * uneven
 
     def leading(self, smoother: "HalfSmoother", count: int) -> tuple[Array, Array]:

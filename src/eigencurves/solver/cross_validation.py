@@ -12,6 +12,9 @@ from eigencurves.spaces.space import Space
 from eigencurves.spaces.spectral import SpectralSpace
 
 _RIVALS = 8
+# Cross-validation now and then smooths far too little. Counting degrees of freedom 1.4 times is the
+# usual guard for smoothing splines, and it lowers the error of components too.
+_INFLATION = 1.4
 # Smoothing that costs this share of the smallest component's variance moves it by about 3e-4.
 _HARMLESS = 1e-7
 
@@ -25,14 +28,19 @@ class Search:
 
 
 def held_out_variance(
-    covariance: Covariance, n_curves: float, count: int, alpha: float, earlier: Array | None = None
+    covariance: Covariance,
+    n_curves: float,
+    count: int,
+    alpha: float,
+    earlier: Array | None = None,
+    inflation: float = _INFLATION,
 ) -> Array:
     """The variance of a new curve that the first `count` components capture, in one term each.
 
     Leaving a curve out turns component k away from it, towards each later eigenvector j in
     proportion to λⱼ/(λₖ − λⱼ). With tₖ the sum of those over n − 1, the held-out variance averaged
     over curves is the fitted one over (1 + tₖ)². That needs the covariance alone, so it holds for
-    batches and gaps, and the order of the curves cannot matter.
+    batches and gaps, and the order of the curves cannot matter. `inflation` multiplies tₖ.
     """
     space = covariance.space
     size = max(space.active(alpha), count + _RIVALS + (0 if earlier is None else len(earlier)))
@@ -49,16 +57,19 @@ def held_out_variance(
         turning += max(smoothed.trace() - eigenvalues.sum(), 0.0) / (kept[:, 0] - rivals[-1] / 2)
     components = smoother.back(directions[:count])
     fitted = kept[:, 0] * np.linalg.inv(components @ components.T).diagonal()
-    return fitted / (1 + turning / freedom) ** 2
+    return fitted / (1 + inflation * turning / freedom) ** 2
 
 
 def candidate_alphas(space: Space) -> Array:
     """Values of α from one that leaves little but the unpenalised functions to one that changes
     nothing in the space. Each step doubles the cut-off frequency."""
     power = 2 * penalty_order(space.penalty)
+    spectral = isinstance(space, SpectralSpace)
     top = space.basis.top_frequency
+    if isinstance(space, SpectralSpace):
+        top = max(space.roughness[-1] ** (1 / power), np.pi)
     cutoffs = 1.5 * 2.0 ** np.arange(np.ceil(np.log2(top * 1e3 ** (1 / power) / 1.5)) + 1)
-    if not isinstance(space, SpectralSpace):
+    if not spectral:
         # Beyond this the banded matrix G + αR loses the smooth functions to rounding.
         cutoffs = cutoffs[(top / cutoffs) ** power < 1e13]
     return cutoffs**-power

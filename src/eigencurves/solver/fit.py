@@ -16,6 +16,7 @@ from eigencurves.solver.covariance import Covariance
 from eigencurves.solver.cross_validation import Search, choose_alpha
 from eigencurves.solver.noise import Noise, estimate_noise
 from eigencurves.solver.refinement import misses_detail, rough_components
+from eigencurves.solver.ties import exact_ties, warn_of_ties
 from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.resolution import COARSEST, build_space, space_for
 from eigencurves.spaces.space import Space
@@ -70,9 +71,11 @@ class Sample:
     @cached_property
     def total_variance(self) -> float:
         """The mean squared L² distance of a curve from the mean."""
+        raw = self.covariance.raw
         if isinstance(self.space, KnotSpace):
-            return self.covariance.raw.trace()
-        return float(self.moments.squares @ self.space.grid.weights / self.moments.count)
+            return raw.trace()
+        pointwise = self.moments.squares / self.moments.count
+        return max(self.space.total_variance(pointwise, raw.times), raw.trace())
 
     @cached_property
     def floor(self) -> float:
@@ -90,8 +93,8 @@ class Sample:
         if wanted >= self.moments.count:
             raise ValueError(
                 f"n_components={wanted} is too many for {self.moments.count:g} curves, since "
-                f"centring uses up one direction. Ask for at most {np.ceil(self.moments.count) - 1:g}"
-                ", or add curves."
+                "centring uses up one direction. Ask for at most "
+                f"{np.ceil(self.moments.count) - 1:g}, or add curves."
             )
         return wanted
 
@@ -128,7 +131,12 @@ def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
             alphas = np.array([search.alpha for search in searches])
             wanted = min(2 * sample.space.size, finest)
             if sample.space.size == finest or not misses_detail(
-                sample.covariance, sample.moments, sample.noise, count, alphas.min(), source.pilot
+                sample.covariance,
+                sample.total_variance,
+                sample.noise,
+                count,
+                alphas.min(),
+                source.pilot,
             ):
                 break
         while grid.basis(sample.space.basis.degree, resolution).size < wanted:
@@ -198,10 +206,12 @@ def _solved(
         rough := rough_components(sample.space, components)
     ):
         warnings.warn(
-            f"Cross-validation ended at the rough limit of the resolution: component {rough[0] + 1} "
-            "changes as fast as the grid or the basis can show, so finer detail may be missing. "
+            "Cross-validation ended at the rough limit of the resolution: component "
+            f"{rough[0] + 1} changes as fast as the grid or the basis can show, so finer detail "
+            "may be missing. "
             "Check the order of the points, record the curves more finely, or fix `alpha`.",
             ResolutionWarning,
             stacklevel=2,
         )
+    warn_of_ties(exact_ties(components.eigenvalues, sample.moments.effective_count))
     return Decomposition(sample, components)

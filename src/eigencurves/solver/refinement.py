@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from eigencurves.base import Array
-from eigencurves.moments.moments import Moments
 from eigencurves.solver.components import NEGLIGIBLE, Components
 from eigencurves.solver.covariance import Covariance
 from eigencurves.solver.noise import Noise, noise_edge
@@ -17,7 +16,7 @@ _PILOT_CURVES = 128
 
 def misses_detail(
     covariance: Covariance,
-    moments: Moments,
+    total: float,
     noise: Noise,
     count: int,
     alpha: float,
@@ -25,7 +24,6 @@ def misses_detail(
 ) -> bool:
     """Whether the variation outside the space could change the choice of α or hold a component."""
     space = covariance.space
-    total = moments.squares @ space.grid.weights / moments.count
     outside = total - covariance.raw.trace()
     smallest = covariance.raw.eigenvalues(count)[-1]
     if outside <= max(1e-6 * smallest, 100 * NEGLIGIBLE * total):

@@ -77,10 +77,11 @@ class GridSpace(BandedSpace):
     def functions(self, coordinates: Array) -> Functions:
         return self.grid.interpolate(self.values(coordinates), degree_for(self.penalty))
 
+    def _nodes(self) -> Grid:
+        return self.grid
+
     def _gram(self) -> csr_array:
-        # A point beyond the domain has no weight, and so no load; any positive norm will do.
-        weights = np.where(self.grid.weights > 0, self.grid.weights, 1.0)
-        return dia_array((weights[None], [0]), shape=(self.size, self.size)).tocsr()
+        return dia_array((self.grid.weights[None], [0]), shape=(self.size, self.size)).tocsr()
 
 
 def _solve(lower: Array, rows: Array, transpose: str) -> Array:

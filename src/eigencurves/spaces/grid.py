@@ -7,16 +7,17 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import splu
 
-from eigencurves.base import Array
-from eigencurves.spaces.splines import Functions, SplineBasis, scale_rows
+from eigencurves.base import Array, Indices
+from eigencurves.spaces.splines import Functions, SplineBasis
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Distinct ascending `points` (m,). If `periodic` they lie in [0, 1)."""
+    """Distinct ascending `points` (m,). If `periodic` they lie within one period."""
 
     points: Array
     periodic: bool = False
+    is_filled: bool = False
 
     @cached_property
     def weights(self) -> Array:
@@ -24,17 +25,32 @@ class Grid:
         middles = (self._path[1:] + self._path[:-1]) / 2
         if self.periodic:
             return np.diff(middles, prepend=middles[-1] - 1)
-        return np.diff(np.clip(np.concatenate([[0.0], middles, [1.0]]), 0.0, 1.0))
+        edges = np.clip(np.concatenate([[0.0], middles, [1.0]]), 0.0, 1.0)
+        # A point beyond the domain counts for nothing, but the components need a value there.
+        return np.maximum(np.diff(edges), 1e-12 / len(self.points))
 
     @cached_property
     def is_even(self) -> bool:
         """Whether the steps are equal, up to the rounding of a printed header."""
-        steps = np.diff(self._path)
-        return bool(steps.max() < 1.02 * steps.min())
+        return bool(self.steps.max() < 1.02 * self.steps.min())
+
+    @cached_property
+    def steps(self) -> Array:
+        """The distance from each point to the next."""
+        return np.diff(self._path)
+
+    @cached_property
+    def long_gaps(self) -> Indices:
+        """The steps that are long for the grid and beside a neighbouring step, or very long."""
+        if self.is_even or self.is_filled:
+            return np.empty(0, dtype=np.intp)
+        long = self.steps > min(6 * self.steps.mean(), 0.15)
+        abrupt = long & (self.steps > 8 * self._shorter_neighbours)
+        return np.flatnonzero(abrupt | (self.steps > max(0.05, 30 * np.median(self.steps))))
 
     def basis(self, degree: int, resolution: float = np.inf) -> SplineBasis:
         """Splines with a break about every 1 / `resolution`, but never more than the grid fixes."""
-        nodes = self._nodes
+        nodes = self.filled._path
         if not self.periodic:
             degree = min(degree, len(nodes) - 1)
             # Not-a-knot ends: as many functions as nodes when every other node is a break.
@@ -50,24 +66,31 @@ class Grid:
         """Linear splines whose coefficients are the values on the grid."""
         return SplineBasis(self._path, 1, self.periodic)
 
-    def swing(self, basis: SplineBasis) -> csr_array | None:
-        """The quadratic form ∫(f − its chord)² over the long gaps, or None if there are none.
+    @cached_property
+    def filled(self) -> "Grid":
+        """This grid with extra points in its long gaps, across which the trapezoid rule would not
+        see a spline swing. Curves are taken to cross those gaps in a straight line."""
+        if not self.long_gaps.size:
+            return self
+        points = [self.points]
+        for gap in self.long_gaps:
+            # Steps double from each edge of the gap to its middle.
+            halvings = np.clip(int(np.log2(self.steps[gap] / self._shorter_neighbours[gap])), 2, 10)
+            shares = 0.5 ** np.arange(1, halvings + 1)
+            shares = np.unique([*shares, *(1 - shares), 0.375, 0.625])
+            points.append(self.points[gap] + self.steps[gap] * shares)
+        return Grid(np.sort(np.concatenate(points)), self.periodic, is_filled=True)
 
-        The trapezoid rule cannot see a spline swing across a gap. Adding this form to the norm
-        holds the spline down there, and leaves the inner product with the data alone.
-        """
-        if not self._fillers.size:
-            return None
-        weights = np.gradient(self._nodes)[np.searchsorted(self._nodes, self._fillers)]
-        chords = self._chords(self._fillers) @ basis.design(self.points)
-        root = scale_rows(basis.design(self._fillers) - chords, np.sqrt(weights))
-        return root.T @ root
+    def chords(self, points: Array) -> csr_array:
+        """The matrix (points, m) of linear interpolation from the grid."""
+        return self.basis_of_hats().design(points)
 
     def interpolate(self, values: Array, degree: int = 3) -> Functions:
         """Splines through `values` (count, m), which cross long gaps in a straight line."""
-        basis = self.basis(degree)
-        nodes = self._nodes[: basis.size]
-        targets = self._chords(nodes) @ values.T
+        # Above cubic, an interpolant rings where the spacing changes sharply.
+        basis = self.basis(degree if self.filled is self else 3)
+        nodes = self.filled.points
+        targets = self.chords(nodes) @ values.T
         return Functions(basis, splu(basis.design(nodes).tocsc()).solve(targets).T)
 
     @cached_property
@@ -75,25 +98,7 @@ class Grid:
         """The points, and for a period the first one again at the end."""
         return np.append(self.points, self.points[0] + 1) if self.periodic else self.points
 
-    def _chords(self, points: Array) -> csr_array:
-        """The matrix (points, m) of linear interpolation from the grid."""
-        return self.basis_of_hats().design(points)
-
     @cached_property
-    def _fillers(self) -> Array:
-        """Extra nodes inside long gaps, at steps that double from each edge to the middle."""
-        if self.is_even:
-            return np.empty(0)
-        steps = np.diff(self._path)
-        around = np.pad(steps, 1, mode="wrap" if self.periodic else "edge")
-        neighbour = np.minimum(around[:-2], around[2:])
-        fillers = [np.empty(0)]
-        for gap in np.flatnonzero((steps > 8 * neighbour) & (steps > min(6 * steps.mean(), 0.15))):
-            halvings = min(int(np.log2(steps[gap] / neighbour[gap])), 10)
-            shares = 0.5 ** np.arange(1, halvings + 1)
-            fillers.append(self._path[gap] + steps[gap] * np.union1d(shares, 1 - shares))
-        return np.concatenate(fillers)
-
-    @cached_property
-    def _nodes(self) -> Array:
-        return np.union1d(self._path, self._fillers) if self._fillers.size else self._path
+    def _shorter_neighbours(self) -> Array:
+        around = np.pad(self.steps, 1, mode="wrap" if self.periodic else "edge")
+        return np.minimum(around[:-2], around[2:])

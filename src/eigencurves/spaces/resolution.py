@@ -15,7 +15,7 @@ LARGEST_SPECTRAL = 160
 
 # How far past its cut-off the smoother of each order must be followed before what is left of white
 # noise is under 1e-3 in L².
-_REACH = {1: 120.0, 2: 8.4, 3: 4.5, 4: 3.5}
+_REACH = {1: 200.0, 2: 8.4, 3: 4.5, 4: 3.5}
 
 
 def cutoff(alpha: float, penalty: Penalty) -> float:

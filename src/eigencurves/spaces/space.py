@@ -1,7 +1,9 @@
 """What every space offers: orthonormal coordinates, half-smoothing, and functions."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
+import numpy as np
 from scipy.sparse import csr_array
 
 from eigencurves.base import Array, Penalty
@@ -22,7 +24,12 @@ class Space(ABC):
         self.penalty = penalty
         self.size = basis.size
         self.design = basis.design(grid.points)
-        self.reader = scale_rows(self.design, grid.weights)
+        nodes = self._nodes()
+        self._at_nodes = self.design if nodes is grid else basis.design(nodes.points)
+        self._weighted = scale_rows(self._at_nodes, nodes.weights)
+        self.reader = self._weighted
+        if nodes is not grid:
+            self.reader = (grid.chords(nodes.points).T @ self._weighted).tocsr()
 
     @abstractmethod
     def coordinates(self, loads: Array) -> Array:
@@ -58,22 +65,39 @@ class Space(ABC):
 
     def duals(self, coordinates: Array) -> Array:
         """Rows d, (count, m), such that `d @ x` is a function's inner product with the curve x."""
-        return self.values(coordinates) * self.grid.weights
+        return (self.reader @ self.coefficients(coordinates).T).T
 
     def functions(self, coordinates: Array) -> Functions:
         """The functions, ready to be evaluated anywhere."""
         return Functions(self.basis, self.coefficients(coordinates))
 
-    def white_noise(self) -> Array:
-        """The covariance (size, size) of the coordinates of unit white noise on the grid."""
-        return self.coordinates(self.coordinates((self.reader.T @ self.reader).toarray()).T)
+    def white_noise(self, variances: Array | None = None) -> Array:
+        """The covariance (size, size) of the coordinates of independent errors on the grid, whose
+        `variances` (m,) are 1 by default."""
+        scaled = self.reader if variances is None else scale_rows(self.reader, variances)
+        return self.coordinates(self.coordinates((self.reader.T @ scaled).toarray()).T)
+
+    def total_variance(self, pointwise: Array, covariance_times: Callable[[Array], Array]) -> float:
+        """The integral of the variances `pointwise` (m,) of curves, whose covariance in this space
+        multiplies rows by `covariance_times`."""
+        total = float(pointwise @ self.grid.weights)
+        if self._nodes() is self.grid:
+            return total
+        # Across a long gap the trapezoid rule overstates the square of a straight line, by a sixth
+        # of the gap times the square of its rise.
+        ends = self.grid.long_gaps
+        rises = self.coordinates(self.design[(ends + 1) % len(pointwise)].toarray())
+        rises -= self.coordinates(self.design[ends].toarray())
+        variances = np.einsum("gp,gp->g", covariance_times(rises), rises)
+        return total - float(variances @ self.grid.steps[ends]) / 6
+
+    def _nodes(self) -> Grid:
+        """The grid whose trapezoid rule gives the integrals."""
+        return self.grid.filled
 
     def _gram(self) -> csr_array:
-        """The Gram matrix of the basis under the trapezoid rule."""
-        gram = self.design.T @ self.reader
-        if self.grid.is_even and self.grid.weights.all():
-            return gram
-        # Points that almost coincide, or that lie beyond the domain, leave directions unseen.
-        gram.setdiag(gram.diagonal() + 1e-12 / self.size)
-        swing = self.grid.swing(self.basis)
-        return gram if swing is None else gram + swing
+        gram = self._at_nodes.T @ self._weighted
+        if not self.grid.is_even or self.grid.weights.min() < 1e-9:
+            # Points that almost coincide, or that lie beyond the domain, leave directions unseen.
+            gram.setdiag(gram.diagonal() + 1e-12 / self.size)
+        return gram

@@ -1,0 +1,111 @@
+"""Silverman's components of several variables together, from the components of each.
+
+The joint norm is the sum of the variables' own (·, ·)_α, in which their own components are
+orthogonal. So the joint problem is an ordinary eigenproblem in the covariance of their scores.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from eigencurves.base import Array
+from eigencurves.moments.scatter import Scatter
+from eigencurves.solver.components import NEGLIGIBLE, Components, rank, solve
+from eigencurves.solver.count import count_for_share
+from eigencurves.solver.covariance import Covariance, HalfSmoother
+
+# Components of one variable past this many, or under this share of its first, cannot move a joint
+# one by more than a sliver of its sampling error.
+_MOST_EACH = 256
+_SLIGHT = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """All r `components` of one variable, of which the first `distinct` stand out from noise.
+
+    `raw` (r, r) is the covariance of their scores, and `norms` (r,) are their norms in (·, ·)_α.
+    """
+
+    components: Components
+    distinct: int
+    raw: Array
+    norms: Array
+
+    @staticmethod
+    def of(covariance: Covariance, own: Components, least: int, floor: float) -> "Block":
+        """Go on from a variable's `own` components, to `least` or more if it has so many."""
+        alpha, distinct = float(own.alpha), len(own.eigenvalues)
+        most = rank(covariance, min(max(_MOST_EACH, least), covariance.space.size), floor)
+        spectrum = covariance.leading(HalfSmoother(covariance.space, alpha), most)[0]
+        needed = int((spectrum[:least] > 10 * NEGLIGIBLE * spectrum[0]).sum())
+        count = max(int((spectrum > _SLIGHT * spectrum[0]).sum()), needed, distinct)
+        found = solve(covariance, alpha, count, floor)
+        rows = found.coordinates
+        norms = np.sqrt(np.einsum("kp,kp->k", covariance.times(rows), rows) / found.eigenvalues)
+        return Block(found, distinct, covariance.raw.times(rows) @ rows.T, norms)
+
+    @cached_property
+    def whitener(self) -> Array:
+        """Takes the distinct scores, as a column, to ones of unit variance, (k, k)."""
+        return np.linalg.inv(np.linalg.cholesky(self.raw[: self.distinct, : self.distinct]))
+
+    @property
+    def loadings(self) -> Array:
+        """The covariance (k, r) of those with all the scores."""
+        return self.whitener @ self.raw[: self.distinct]
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """K joint components, as `multiples` (K, all r) of the variables' own. They have the `gram`
+    matrix (K, K), whose diagonal is 1, and `eigenvalues` and `explained` (K,) as in `Components`."""
+
+    multiples: Array
+    gram: Array
+    eigenvalues: Array
+    explained: Array
+
+
+def solve_joint(blocks: Sequence[Block], scales: Array, crossed: Array, count: int) -> Joint:
+    """Up to `count` components of the variables, each multiplied by one of the `scales`. Of
+    `crossed`, the covariance of all their scores, only the part between variables is used."""
+    sizes = [len(block.norms) for block in blocks]
+    owners, factors = np.repeat(np.arange(len(blocks)), sizes), np.repeat(scales, sizes)
+    norms = np.concatenate([block.norms for block in blocks])
+    between = np.where(owners == owners[:, None], 0.0, crossed) * np.outer(factors, factors)
+    own = np.concatenate([block.components.eigenvalues for block in blocks]) * factors**2
+    eigenvalues, directions = Scatter(between / np.outer(norms, norms) + np.diag(own)).leading(
+        count
+    )
+    real = eigenvalues > NEGLIGIBLE * eigenvalues[0]
+    directions = directions[real]
+    # Each takes the sign of the one component of one variable that it is most made of.
+    signs = np.sign(directions[np.arange(len(directions)), np.abs(directions).argmax(axis=1)])
+    multiples = directions / norms
+    gram = multiples @ block_diag(*(block.components.gram for block in blocks)) @ multiples.T
+    units = signs / np.sqrt(gram.diagonal())
+    multiples, gram = multiples * units[:, None], gram * np.outer(units, units)
+    raw = between + block_diag(*(block.raw for block in blocks)) * np.outer(factors, factors)
+    orthonormal = np.linalg.solve(np.linalg.cholesky(gram), multiples)
+    return Joint(
+        multiples, gram, eigenvalues[real], ((orthonormal @ raw) * orthonormal).sum(axis=1)
+    )
+
+
+def joint_count(
+    joint: Joint, blocks: Sequence[Block], scales: Array, signals: Array, share: float
+) -> int:
+    """The fewest components that hold `share` of the noise-free variances `signals`, or else as
+    much as the distinct components of the variables do, since what those leave is noise."""
+    apart = [
+        scale**2 * block.components.explained[: block.distinct]
+        for block, scale in zip(blocks, scales, strict=True)
+    ]
+    held = np.array([each.sum() for each in apart])
+    signal = np.maximum(signals * scales**2, held).sum()
+    wanted = min(share * signal, held.sum() - min(each.min() for each in apart) / 2)
+    return count_for_share(joint.explained, wanted, 1.0)
