@@ -1,5 +1,7 @@
 """Critical values and intervals from standard errors and from draws of an estimate's error."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import expit, logit, stdtrit
 
@@ -36,6 +38,11 @@ def gaussian_draws(root: Array, rng: np.random.Generator, count: int = DRAWS) ->
 def band(estimate: Array, margin: Array) -> Interval:
     """`estimate` ± `margin`."""
     return Interval(estimate, estimate - margin, estimate + margin)
+
+
+def converted(interval: Interval, convert: Callable[[Array], Array]) -> Interval:
+    """The interval after an increasing map, such as a change of units."""
+    return Interval(*map(convert, (interval.estimate, interval.lower, interval.upper)))
 
 
 def log_interval(estimate: Array, margin: Array) -> Interval:

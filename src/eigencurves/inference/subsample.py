@@ -1,0 +1,67 @@
+"""The curves whose influence is measured: all of a small sample, a weighted part of a large one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigencurves.base import Array, Indices
+
+# Enough for standard errors that are right to about 2%.
+_MOST_CURVES = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Subsample:
+    """Centred `curves` (c, m) that stand for a sample as informative as `n_curves` plain ones.
+
+    A mean over the sample is `shares @ terms`, and its variance sums the squares of
+    `spread(terms)`. Gaps are filled, and `excess` (c, m) is then the further pull that a curve has
+    for standing in for those not seen where it was.
+    """
+
+    curves: Array
+    shares: Array
+    scales: Array
+    n_curves: float
+    excess: Array | None = None
+
+    def spread(self, terms: Array) -> Array:
+        """Each curve's part in the error of the mean of `terms`, (c,) or (c, size)."""
+        return ((terms - self.shares @ terms).T * self.scales).T
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Which `rows` (c,) to read, and what a `Subsample` needs to know of them."""
+
+    rows: Indices
+    shares: Array
+    scales: Array
+    n_curves: float
+
+
+def select(leverages: Array, weights: Array) -> Selection:
+    """Pick curves with chances that follow their `leverages` (n,), so that no rare and influential
+    curve is missed. They come in order of leverage, whatever order they were given in.
+
+    Whole-number `weights` (n,) count curves; any others are relative.
+    """
+    squares = weights if (weights == np.round(weights)).all() else weights**2
+    sizes = leverages * squares
+    order = np.argsort(sizes, kind="stable")[np.count_nonzero(weights == 0) :]
+    chances = _chances(sizes[order])
+    picked = np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0.0) > 0
+    rows, chances = order[picked], chances[picked]
+    shares = weights[rows] / chances
+    n_curves = weights.sum() ** 2 / squares.sum()
+    scales = np.sqrt(squares[rows] / chances) / weights.sum()
+    return Selection(rows, shares / shares.sum(), scales, float(n_curves))
+
+
+def _chances(sizes: Array) -> Array:
+    """Probabilities that sum to the most curves and follow the ascending `sizes`, up to 1."""
+    if len(sizes) <= _MOST_CURVES:
+        return np.ones(len(sizes))
+    # Were all the curves above each one taken for certain, the others would get this rate.
+    rates = (_MOST_CURVES - np.arange(len(sizes))[::-1]) / np.cumsum(sizes)
+    return np.minimum(sizes * rates[rates * sizes <= 1][-1], 1.0)
