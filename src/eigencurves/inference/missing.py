@@ -40,5 +40,5 @@ def _carried(curves: Array, lost: Array, directions: Array, model: FactorModel) 
     rows, rank = posterior.partial, len(model.loadings)
     seen = 1.0 - np.isnan(curves[rows])
     loads = np.stack([seen @ (directions * loading).T for loading in model.loadings], axis=1)
-    factors = posterior.covariances @ loads / model.remainder
+    factors = posterior.covariances @ loads / model.ridge
     return sum(factors[:, a].T @ lost[rows] * model.loadings[a] for a in range(rank))
