@@ -1,0 +1,121 @@
+"""Corollary 4.1: errors fall like 1/√n, and the remark after it: the best α falls like 1/n."""
+
+import numpy as np
+from numpy.random import Generator
+
+from eigencurves.base import Array
+from eigencurves.plot.style import GREY, colour, legend
+from eigencurves.study.claims import STANDARD_ERRORS, Findings, between, near
+from eigencurves.study.figures import figure_of, size_axis
+from eigencurves.study.simulation import (
+    Effort,
+    Errors,
+    alpha_0,
+    log_slope,
+    mean_and_error,
+    simulate,
+    truth,
+)
+from eigencurves.theory import Process, brownian_motion, poisson_process
+
+_SHRINKING, _FIXED = 1e-3, 3e-4
+_LINES = (
+    "variation, largest over α ≤ α₀",
+    f"error at α = {_SHRINKING:g}/n",
+    f"error at α = {_FIXED:g}",
+)
+# The same at every n, so that the search presumes nothing of how the best α scales.
+_CANDIDATES = 10.0 ** np.arange(-7.5, -3.9, 0.5)
+
+
+def check_rates(effort: Effort, rng: Generator) -> Findings:
+    figure, axes = figure_of("Corollary 4.1: error against n, with fitted slopes", 2, 2)
+    claims = []
+    for process, row in zip((brownian_motion(), poisson_process()), axes, strict=True):
+        errors = np.array([_errors(process, n, effort.draws // 2, rng) for n in effort.sizes])
+        for ax, name, each in zip(
+            row, ("eigenvalue", "eigenfunction"), errors.swapaxes(0, 1), strict=True
+        ):
+            # The mean logarithm is not swayed by the few small samples whose components swap.
+            logs, spread = mean_and_error(np.log(each).swapaxes(0, 1))
+            slopes = log_slope(effort.sizes, np.exp(logs))
+            for line, label in enumerate(_LINES):
+                label = f"{label}: slope {slopes[line]:.2f}"
+                ax.plot(effort.sizes, np.exp(logs[:, line]), "o-", color=colour(line), label=label)
+            ax.set(title=f"{process.name}: {name}s", yscale="log", ylabel="typical error")
+            size_axis(ax, effort.sizes)
+            legend(ax, loc="lower left")
+            claims.append(
+                near(
+                    f"Corollary 4.1, {process.name}: power of n in the {name}s' {_LINES[0]}, and "
+                    f"in their {_LINES[1]}",
+                    slopes[:2],
+                    -0.5,
+                    _slope_tolerance(effort, spread[:, :2]),
+                )
+            )
+    return Findings(claims, {"error_rates": figure})
+
+
+def _errors(process: Process, n_curves: int, draws: int, rng: Generator) -> Array:
+    """For eigenvalues (relative) and eigenfunctions, each draw's root mean square over k on each
+    of the `_LINES`, (2, draws, 3)."""
+    alphas = [*np.linspace(0, alpha_0(process), 3), _SHRINKING / n_curves, _FIXED]
+    found = simulate(process, n_curves, alphas, draws, rng)
+
+    def sizes(errors: Errors) -> Array:
+        relative = errors.eigenvalues / truth(process, 0.0)[0]
+        return np.sqrt(np.mean([relative**2, errors.squared_norms], axis=-1))
+
+    largest = sizes(found.variation)[..., :3].max(axis=-1, keepdims=True)
+    return np.concatenate([largest, sizes(found.total)[..., 3:]], axis=-1)
+
+
+def _slope_tolerance(effort: Effort, spread: Array) -> Array:
+    """Monte Carlo error in a slope through logarithms that have standard errors `spread`
+    (sizes, columns), plus room for the terms of higher order at the smallest n."""
+    centred = np.log(effort.sizes) - np.log(effort.sizes).mean()
+    return STANDARD_ERRORS * np.sqrt(centred**2 @ spread**2) / (centred @ centred) + 0.03
+
+
+def check_best_alpha(effort: Effort, rng: Generator) -> Findings:
+    process, alphas = brownian_motion(), [0.0, *_CANDIDATES]
+    figure, (left, right) = figure_of(f"The α with the least error, {process.name}", 1, 2)
+    best, gains = [], []
+    for place, n_curves in enumerate(effort.sizes):
+        found = simulate(process, n_curves, alphas, effort.draws // 2, rng)
+        squares = found.total.squared_norms.mean(axis=2)
+        curve = squares.mean(axis=0)[1:] / squares[:, 0].mean()
+        best.append(_vertex(curve))
+        gain, error = mean_and_error(squares[:, 0] - squares[:, 1 + curve.argmin()])
+        gains.append(gain / error)
+        left.semilogx(_CANDIDATES, curve, "o-", color=colour(place), label=f"n = {n_curves:,}")
+    slope = log_slope(effort.sizes, np.array(best))
+    left.axhline(1, color=GREY, linewidth=0.6)
+    left.set(xlabel="α", ylabel="mean squared L² error over that at α = 0", ylim=(0.85, 1.15))
+    legend(left)
+    right.plot(effort.sizes, best, "o-", color=colour(0), label=f"measured: slope {slope:.2f}")
+    sizes = np.array(effort.sizes)
+    right.plot(sizes, np.exp(np.log(best * sizes).mean()) / sizes, "--", color=GREY, label="1/n")
+    right.set(yscale="log", ylabel="best α")
+    size_axis(right, effort.sizes)
+    legend(right)
+    start = f"Remark after Corollary 4.1, {process.name}"
+    claims = [
+        between(
+            f"{start}: standard errors by which the best α beats α = 0, at each n",
+            gains,
+            low=STANDARD_ERRORS,
+        ),
+        near(f"{start}: power of n in the best α", slope, -1, 0.25),
+    ]
+    return Findings(claims, {"best_alpha": figure})
+
+
+def _vertex(curve: Array) -> float:
+    """The α at the lowest point of a parabola in log α through the three around the least error."""
+    middle = int(np.clip(curve.argmin(), 1, len(curve) - 2))
+    around = slice(middle - 1, middle + 2)
+    logs = np.log(_CANDIDATES[around])
+    bend, tilt, _ = np.polyfit(logs, curve[around], 2)
+    return float(np.exp(np.clip(-tilt / (2 * bend), logs[0], logs[-1])))
