@@ -109,14 +109,18 @@ def take_rows(form: Form, rows: Indices, ids: NDArray[Any]) -> Form:
 
 
 def per_subject(
-    name: str, column: NDArray[Any], owners: Indices, ids: NDArray[Any]
+    name: str, column: NDArray[Any], owners: Indices, ids: NDArray[Any], codes: Array | None = None
 ) -> NDArray[Any]:
-    """The one value (n,) that `column` has for each subject, ignoring missing entries."""
-    known = np.flatnonzero(~is_missing(column))
+    """The one value (n,) that `column` has for each subject, ignoring missing entries.
+
+    `codes` are numbers that stand for the entries, and are quicker to compare than text.
+    """
+    keys = column if codes is None else codes
+    known = np.flatnonzero(~is_missing(keys))
     source = np.empty(len(ids), dtype=np.intp)
     source[owners] = np.arange(len(owners))
     source[owners[known]] = known
-    differs = column[known] != column[source[owners[known]]]
+    differs = keys[known] != keys[source[owners[known]]]
     if differs.any():
         row = known[np.argmax(differs)]
         raise ValueError(

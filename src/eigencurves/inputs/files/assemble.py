@@ -1,0 +1,166 @@
+"""From rows of data to `Curves`."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eigencurves.base import Array, Indices
+from eigencurves.inputs import subjects
+from eigencurves.inputs.curves import Curves
+from eigencurves.inputs.files import words
+from eigencurves.inputs.files.cells import Block, refuse_cell
+from eigencurves.inputs.files.header import Column
+from eigencurves.inputs.files.labels import (
+    Series,
+    Spelling,
+    coded_dates,
+    continue_cycle,
+    find_series,
+)
+from eigencurves.inputs.files.numbers import NumberStyle, is_gap
+from eigencurves.inputs.files.options import ReadOptions, as_names
+from eigencurves.inputs.files.plan import Plan
+from eigencurves.inputs.points import as_points
+
+# In genotypes such as Aa and AA, letter case is the meaning.
+_GENOTYPE = re.compile(r"(?:([a-z])/?\1)+")
+
+
+def assemble(
+    block: Block, plan: Plan, style: NumberStyle, options: ReadOptions, curves_before: int
+) -> tuple[Curves, Spelling]:
+    """The curves in `block`, and how their points were spelt."""
+    if plan.grid:
+        ids = np.arange(curves_before + 1, curves_before + 1 + len(block.rows))
+        if plan.ids:
+            ids, owners = _subjects(block, plan.ids)
+            ids = ids[owners]
+        covariates = {
+            name: _covariate(block[each])[0] for name, each in _by_name(plan.carried).items()
+        }
+        curves, spelling = (
+            Curves.from_wide(block.values, plan.grid.points, ids, covariates),
+            plan.grid.spelling,
+        )
+    else:
+        points, spelling = _points(block, plan, style, options.day_first)
+        if plan.layout == "long":
+            curves = _long_curves(block, plan, points, options)
+        else:
+            placed = ~np.isnan(points)
+            values = block.values if placed.all() else block.values[placed]
+            points = continue_cycle(Series(spelling, [], points[placed]))
+            curves = Curves.from_wide(values.T, points, [_tidy(each.name) for each in plan.values])
+    return replace(curves, dated=spelling.kind == "date"), spelling
+
+
+def _long_curves(block: Block, plan: Plan, points: Array, options: ReadOptions) -> Curves:
+    ids, owners = _subjects(block, plan.ids)
+    # A row with neither point nor value still names a subject.
+    points = np.where(np.isnan(points), 0, points) if np.isnan(points).any() else points
+    curves = Curves.from_owners(ids, owners, points, block.values[:, 0])
+    covariates = {}
+    asked = {words.fold(name) for name in as_names(options.covariates)}
+    for name, column in _by_name(plan.carried).items():
+        cells, codes = _covariate(block[column])
+        try:
+            covariates[name] = subjects.per_subject(name, cells, owners, ids, codes)
+        except ValueError:
+            if words.fold(column.name) in asked:
+                raise
+    return curves.with_covariates(**covariates)
+
+
+def _distinct(cells: pl.Series) -> tuple[list[str], Indices]:
+    """The texts in `cells` in order of first appearance, and each cell's place among them."""
+    cells = cells.fill_null("")
+    starts = cells.ne_missing(cells.shift())
+    runs = cells.filter(starts)
+    texts = runs.unique(maintain_order=True)
+    codes = runs.cast(pl.Enum(texts)).to_physical().to_numpy().astype(np.intp)
+    lengths = np.diff(starts.arg_true().to_numpy().astype(np.intp), append=len(cells))
+    return [_tidy(text) for text in texts.to_list()], np.repeat(codes, lengths)
+
+
+def _tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip().strip("\0"))
+
+
+def _subjects(block: Block, columns: list[Column]) -> tuple[NDArray[Any], Indices]:
+    """The distinct ids, and each row's place among them."""
+    cells = block[columns[0]]
+    for column in columns[1:]:
+        cells = cells.str.strip_chars() + " " + block[column].str.strip_chars().fill_null("")
+    texts, codes = _distinct(cells)
+    names = np.array(texts, dtype=object)
+    if (empty := names == "").any():
+        refuse_cell(block.rows, columns[0], cells, empty[codes], "should be an id. Fill it in")
+    ids, merged = subjects.number_subjects(names)
+    return ids, merged if len(names) == len(codes) else merged[codes]
+
+
+def _covariate(cells: pl.Series) -> tuple[NDArray[Any], Array]:
+    """A carried column, with one spelling of each word, and numbers that tell its entries apart."""
+    if cells.dtype != pl.String:
+        return cells.to_numpy(), cells.to_numpy()
+    texts, codes = _distinct(cells)
+    keys = [text if _GENOTYPE.fullmatch(text.lower()) else words.fold(text) for text in texts]
+    counts: Counter[tuple[str, str]] = Counter()
+    for key, text, count in zip(keys, texts, np.bincount(codes).tolist(), strict=True):
+        counts[key, text] += count
+    usual = dict(pair for pair, _ in reversed(counts.most_common()))
+    # "None" and "-" may be the names of groups.
+    spelt = [None if key in ("", "na", "n/a", "#n/a", "nan") else usual[key] for key in keys]
+    numbers = {text: float(place) for place, text in enumerate(spelt)} | {None: np.nan}
+    return np.array(spelt, dtype=object)[codes], np.array([numbers[text] for text in spelt])[codes]
+
+
+def _by_name(columns: list[Column]) -> dict[str, Column]:
+    named: dict[str, Column] = {}
+    for column in columns:
+        named[f"{column.name} {column.place + 1}" if column.name in named else column.name] = column
+    return named
+
+
+def _points(
+    block: Block, plan: Plan, style: NumberStyle, day_first: bool | None
+) -> tuple[Array, Spelling]:
+    """Each row's point, which is NaN only where the row has no value either."""
+    assert plan.point is not None
+    cells = block[plan.point]
+    spelling, problem = Spelling("number"), "should be a point. Fill it in, or remove the row"
+    if cells.dtype != pl.String:
+        points = cells.to_numpy()
+        if (days := coded_dates(points, plan.point.label)) is not None:
+            points, spelling = days, Spelling("date")
+    elif (moments := _timestamps(cells)) is not None:
+        points, spelling = as_points(moments), Spelling("date")
+    else:
+        texts, codes = _distinct(cells)
+        known = np.full(len(texts), np.nan)
+        for series in find_series(texts, style, day_first)[:1]:
+            known[series.places], spelling = series.points, series.spelling
+            problem = f"is not a point like {texts[series.places[0]]!r}. Correct it"
+        points = known[codes]
+        unread = np.isnan(known) & ~np.array([is_gap(text) for text in texts])
+        if unread.any():
+            refuse_cell(block.rows, plan.point, cells, unread[codes], problem)
+    if (lacking := np.isnan(points)).any():
+        lacking &= ~np.isnan(block.values).all(axis=1)
+        if lacking.any():
+            refuse_cell(block.rows, plan.point, cells, lacking, problem)
+    return points, spelling
+
+
+def _timestamps(cells: pl.Series) -> pl.Series | None:
+    """ISO timestamps, which are too many to read one by one, or None for any other column."""
+    if iso := re.fullmatch(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:[\d.]+(Z?)", cells[0] or ""):
+        moments = cells.str.to_datetime(f"%Y-%m-%d{iso[1]}%H:%M:%S%.f{iso[2]}", strict=False)
+        return None if moments.has_nulls() else moments
+    return None

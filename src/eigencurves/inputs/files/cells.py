@@ -1,0 +1,140 @@
+"""Applying a plan to a table's rows, a block at a time."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+
+from eigencurves.base import Array, Indices
+from eigencurves.inputs.files.header import REMARK, Column, Header, is_remark
+from eigencurves.inputs.files.numbers import NumberStyle, is_ambiguous, is_gap, is_number
+from eigencurves.inputs.files.options import flag
+from eigencurves.inputs.files.plan import Plan
+from eigencurves.inputs.files.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Rows of data, with their numbers in the file, `rows` (n,), and their `values` (n, m).
+
+    `beside` has the id, point and carried columns, named by place, and `skipped` the numbers of
+    the rows that were totals or footnotes.
+    """
+
+    rows: Indices
+    values: Array
+    beside: pl.DataFrame
+    skipped: list[int]
+
+    def __getitem__(self, column: Column) -> pl.Series:
+        return self.beside[str(column.place)]
+
+
+def read_blocks(table: Table, header: Header, plan: Plan, style: NumberStyle) -> Iterator[Block]:
+    """The data of `table`, without its empty rows, totals and footnotes."""
+    point = [plan.point] if plan.point else []
+    quantities = [column for column in plan.carried if _is_quantity(column)]
+    quantities += [column for column in point if column.is_numeric]
+    numeric = {column.place for column in plan.values + quantities}
+    beside = plan.ids + point + plan.carried
+    known = numeric | {column.place for column in beside + plan.ignored}
+    blank = [each for each in header.columns if each.place not in known and not any(each.cells)]
+    first = next(column for column in header.columns if any(column.cells))
+    start = header.start
+    for frame in table.blocks(start, len(header.columns), numeric, style):
+        rows = np.arange(start + 1, start + 1 + len(frame))
+        start += len(frame)
+        remarks, empty = _rows_without_data(frame, first)
+        skipped = rows[remarks].tolist()
+        if (dropped := remarks | empty).any():
+            frame, rows = frame.filter(~dropped), rows[~dropped]
+        for column in blank:
+            texts = frame.to_series(column.place).str.strip_chars()
+            if not column.label and (numbers := np.isfinite(style.parse_all(texts))).any():
+                refuse_cell(rows, column, texts, numbers, "has no header. Add one, or remove it")
+        kept = [
+            pl.Series(str(column.place), _numbers(frame, [column], rows, style)[:, 0])
+            if column.place in numeric
+            else frame.to_series(column.place)
+            for column in beside
+        ]
+        yield Block(rows, _numbers(frame, plan.values, rows, style), pl.DataFrame(kept), skipped)
+
+
+def join_blocks(blocks: list[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    return Block(
+        np.concatenate([block.rows for block in blocks]),
+        np.concatenate([block.values for block in blocks]),
+        pl.concat([block.beside for block in blocks]),
+        [row for block in blocks for row in block.skipped],
+    )
+
+
+def refuse_cell(
+    rows: Indices, column: Column, cells: pl.Series, wrong: np.ndarray, problem: str
+) -> NoReturn:
+    """Raise for the first of a column's `cells` that is `wrong`."""
+    place = int(np.argmax(wrong))
+    cell = cells[place]
+    text = "" if cell is None or cell != cell else str(cell).strip()
+    shown = repr(text[:60]) if text else "the empty cell"
+    where = f"column {column.label!r}" if column.label else column.name
+    raise ValueError(f"Row {rows[place]}, {where}: {shown} {problem}.")
+
+
+def _is_quantity(column: Column) -> bool:
+    """Whether a covariate is a number, and not text or a code such as 007."""
+    return column.is_numeric and all(
+        is_number(cell) and not re.match(r"0\d", cell) for cell in set(column.filled)
+    )
+
+
+def _rows_without_data(frame: pl.DataFrame, first: Column) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the rows that are remarks, and of those that are empty."""
+    remarks, empty = np.zeros((2, len(frame)), dtype=bool)
+    leading = frame.to_series(first.place)
+    suspect = leading.is_null()
+    if leading.dtype == pl.String:
+        # Ids come in runs in a long table, so few of them need a look.
+        texts = leading.filter(leading.ne_missing(leading.shift()))
+        if len(odd := texts.filter(texts.str.contains(rf"^\s*$|{REMARK}"))):
+            suspect |= leading.is_in(odd.unique().implode())
+    places = suspect.arg_true().to_numpy()
+    for place, row in zip(places, frame[places].iter_rows() if len(places) else (), strict=True):
+        cells = ["" if cell is None else str(cell).strip() for cell in row]
+        empty[place], remarks[place] = all(map(is_gap, cells)), is_remark(cells)
+    return remarks, empty
+
+
+def _numbers(
+    frame: pl.DataFrame, columns: list[Column], rows: Indices, style: NumberStyle
+) -> Array:
+    """The cells of `columns` as numbers (rows, columns), with NaN for gaps."""
+    cells = frame[:, [column.place for column in columns]]
+    is_text = np.array([kind == pl.String for kind in cells.dtypes])
+    if not is_text.any():
+        values = cells.to_numpy().astype(np.float64, copy=False)
+    else:
+        values = np.empty(cells.shape, order="F")
+        texts = pl.concat(cells[:, is_text].get_columns(), rechunk=True)
+        values[:, is_text] = style.parse_all(texts).reshape(is_text.sum(), len(cells)).T
+        if not is_text.all():
+            values[:, ~is_text] = cells[:, ~is_text].to_numpy()
+    if (wrong := np.isinf(values)).any():
+        row, place = map(int, np.argwhere(wrong)[0])
+        problem = "is not a finite number. Correct it, or leave the cell empty for a gap"
+        if is_ambiguous(text := str(cells[row, place])):
+            problem = (
+                f"may have decimals or thousands. Name the decimal mark with {flag('decimal')}"
+            )
+        elif text.startswith("="):
+            problem = (
+                "is a formula with no saved result. Open the file in a spreadsheet and save it"
+            )
+        refuse_cell(rows, columns[place], cells.to_series(place), wrong[:, place], problem)
+    return values

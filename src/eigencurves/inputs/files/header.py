@@ -1,0 +1,208 @@
+"""Finding the header among a table's first rows, and describing the columns under it."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eigencurves.base import Array
+from eigencurves.inputs.files import words
+from eigencurves.inputs.files.dates import clock_hours, date_days
+from eigencurves.inputs.files.numbers import NumberStyle, is_gap, is_number
+from eigencurves.inputs.files.options import NoCurvesError, flag
+from eigencurves.inputs.files.table import Rows
+from eigencurves.inputs.points import listing
+
+# A column's kind is judged from this many of its cells.
+_SAMPLE = 200
+_TOTAL = rf"(?i:^\s*(?:{'|'.join(words.SUMMARIES)}):?\s*$)"
+_FOOTNOTE = r"^(?:#[^0-9]|```|\*)|: |(?:[^ ]+ ){4}"
+REMARK = f"{_TOTAL}|{_FOOTNOTE}"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """The column at `place`, with its `label` and its first `cells`."""
+
+    place: int
+    label: str
+    cells: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.label or f"column {self.place + 1}"
+
+    @cached_property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if not is_gap(cell)]
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether most cells are numbers, so that the others are mistakes."""
+        sample = self.filled[:_SAMPLE]
+        return bool(sample) and 2 * sum(map(is_number, sample)) >= len(sample)
+
+    @cached_property
+    def is_time(self) -> bool:
+        """Whether most cells are dates or times of day."""
+        sample = [words.fold(cell) for cell in self.filled[:20]]
+        return 2 * sum(map(_is_time, sample)) > len(sample)
+
+    @cached_property
+    def is_distinct(self) -> bool:
+        return 0 < len(set(self.filled)) == len(self.filled)
+
+    @cached_property
+    def numbers(self) -> Array:
+        """The cells that are numbers, good enough to compare."""
+        return _numbers(self.filled)
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether the cells run 0, 1, 2, … or 1, 2, 3, …"""
+        return self.is_numeric and is_count(self.numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    """A table's `columns`, whose data begins at row index `start`."""
+
+    columns: list[Column]
+    start: int
+
+    def named(self, name: str, option: str) -> Column:
+        """The column that an option names, by its label in any case or as `column 3`."""
+        found = [column for column in self.columns if column.label == name] or [
+            column
+            for column in self.columns
+            if words.fold(str(name)) in (words.fold(column.label), f"column {column.place + 1}")
+        ]
+        if len(found) > 1:
+            raise ValueError(f"Several columns are called {name!r}. Give each its own name.")
+        if not found:
+            names = listing((column.name for column in self.columns), 12)
+            raise ValueError(f"There is no column {name!r}. Set {flag(option)} to one of {names}.")
+        return found[0]
+
+
+def find_header(head: Rows, header_row: int | None) -> Header:
+    """Skip titles above the header and units below it; `header_row` counts from 1."""
+    filled = [place for place, row in enumerate(head) if any(row)]
+    if not filled:
+        raise NoCurvesError("The table is empty.")
+    if header_row is not None and header_row > len(head):
+        raise ValueError(f"{flag('header_row')} is {header_row}, which is below the table's top.")
+    start = _header_place(head, filled) + 1 if header_row is None else header_row
+    labels = head[start - 1] if start else []
+    below = [place for place in filled if place >= start]
+    if below and labels and _holds_units(head[below[0]]):
+        start = below.pop(0) + 1
+    body = [head[place] for place in below if not is_remark(head[place])]
+    if not body:
+        raise NoCurvesError("The table has no rows of data under its header.")
+    # R's write.table gives the column of row names no label.
+    if labels and all(len(row) == len(labels) + 1 and row[-1] for row in body):
+        labels = labels if words.suggests(labels[0], words.ID) else ["", *labels]
+    width = max(len(labels), min(map(len, body)) if labels else max(map(len, body)))
+    cells = zip(*(row[:width] + [""] * (width - len(row)) for row in body), strict=True)
+    names = [" ".join(label.split()) for label in labels] + [""] * (width - len(labels))
+    if names[0].startswith("#") and len(names[0]) > 1:  # As NumPy's savetxt writes a header.
+        names[0] = names[0][1:].strip()
+    header = Header(
+        [Column(k, *each) for k, each in enumerate(zip(names, cells, strict=True))], start
+    )
+    if header_row is None and _looks_like_data(header.columns):
+        row = _header_place(head, filled) + 1
+        raise ValueError(
+            f"Row {row} looks like measurements, not like a header. Set {flag('header_row')} to 0 "
+            f"if the table has none, or to {row} if this is it."
+        )
+    return header
+
+
+def is_remark(row: list[str]) -> bool:
+    """Whether a row is a total or a footnote, and so no data."""
+    first, *rest = [cell for cell in row if cell] or [""]
+    return bool(re.search(_TOTAL, first) or (not rest and re.search(_FOOTNOTE, first)))
+
+
+def is_count(numbers: Array) -> bool:
+    return len(numbers) > 0 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+
+
+def is_monotone(numbers: Array) -> bool:
+    steps = np.diff(numbers)
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def _header_place(head: Rows, filled: list[int]) -> int:
+    """The first row that is about as wide as the table and does not just group the next."""
+    counts = {place: len(head[place]) - head[place].count("") for place in filled}
+    widest = max(counts.values())
+    for place, following in zip(filled, [*filled[1:], filled[-1]], strict=True):
+        row, next_row = head[place], head[following]
+        corner = next(k for k, cell in enumerate(next_row) if cell)
+        unlabelled = not "".join(row[: corner + 1])
+        if counts[place] + unlabelled < 0.75 * widest:
+            continue
+        if any(map(is_number, row)) or place == following:
+            return place
+        has_data = any(is_number(cell) or is_gap(cell or "x") for cell in next_row)
+        is_prose = row[0].startswith("#") and ":" in row[0]
+        groups = 2 * len(set(row) - {""}) <= counts[place] and not _holds_units(next_row)
+        if not (
+            is_prose
+            or groups
+            or (not has_data and counts[following] >= counts[place] and not _holds_units(next_row))
+        ):
+            return place
+    return filled[0]
+
+
+def _holds_units(row: list[str]) -> bool:
+    """Whether a row has no data and no id: only blanks and text such as `kg` or `(days)`."""
+    if any(is_number(cell) or _is_time(words.fold(cell)) for cell in row):
+        return False
+    return (
+        is_gap(row[0])
+        or (all(cell[0] in "([" for cell in row[1:] if not is_gap(cell))
+        and not all(map(is_gap, row[1:])))
+    )
+
+
+def _looks_like_data(columns: list[Column]) -> bool:
+    """Whether the labels are the first measurements of a table that has no header."""
+    columns = [column for column in columns if column.label or any(column.cells)]
+    first = columns[0]
+    if (
+        first.label not in first.cells
+        and (not first.label or words.suggests(first.label, words.ID | words.POINT - {"x"}))
+        and not re.search(r"\d", first.label)
+    ):
+        return False
+    measured = [column for column in columns[:_SAMPLE] if column.is_numeric]
+    if not measured or not all(is_number(each.label) or is_gap(each.label) for each in measured):
+        return False
+    measured = [column for column in measured if is_number(column.label)]
+    labels = _numbers([column.label for column in measured])
+    if (
+        len(labels) > 2
+        and is_monotone(labels)
+        and np.allclose(np.diff(labels), labels[1] - labels[0], rtol=1e-3)
+    ):
+        return False
+    typical = [
+        abs(label - np.median(column.numbers)) <= 2 * np.ptp(column.numbers)
+        for label, column in zip(labels, measured, strict=True)
+    ]
+    return not is_monotone(labels) or sum(typical) > 0.8 * len(typical)
+
+
+def _is_time(text: str) -> bool:
+    readings = clock_hours(text), date_days(text, True, True), date_days(text, False)
+    return any(reading is not None for reading in readings)
+
+
+def _numbers(cells: list[str]) -> Array:
+    return np.array([NumberStyle(".,").parse(cell) for cell in cells if is_number(cell)])

@@ -1,0 +1,134 @@
+"""Labels such as `12`, `t12`, `900 nm`, `Jan`, `08:30` or a date, as points."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from eigencurves.base import Array
+from eigencurves.inputs.files import dates, words
+from eigencurves.inputs.files.numbers import NumberStyle, is_number
+
+_EITHER_MARK = NumberStyle(".,")
+_PLAIN = re.compile(r"-?\d+(\.\d+)?")
+_AFFIXED = re.compile(
+    r"(?P<prefix>.*?)(?P<dash>[-−]?)(?P<number>\d+(?:[.,]\d+)*(?:e[+-]\d+)?)"
+    r"(?P<suffix>\D*?(?:cm\^?[-−]1\W?)?)"
+)
+_CYCLES = {"month": 12, "weekday": 7, "hour": 24, "day of year": 365}
+
+
+class Spelling(NamedTuple):
+    """What labels of one series share: a `kind`, and for numbers the text around them."""
+
+    kind: str
+    prefix: str = ""
+    suffix: str = ""
+
+    @property
+    def axis_name(self) -> str | None:
+        """What the labels call the axis: `age` for `age_12`, and `month` for `Jan`."""
+        if self.kind != "number":
+            return self.kind
+        return self.prefix if words.suggests(self.prefix, words.POINT - {"x"}) else None
+
+    @property
+    def value_name(self) -> str | None:
+        """What the labels call the values: `hip` for `hip_12`."""
+        return self.prefix if len(self.prefix) > 1 and not self.axis_name else None
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """The labels at `places` (m,), which are spelt alike and stand for `points` (m,)."""
+
+    spelling: Spelling
+    places: list[int]
+    points: Array
+
+    @property
+    def is_surely_axis(self) -> bool:
+        """Whether the labels cannot be the names of curves, as `s1` or `12` can."""
+        kind, prefix, suffix = self.spelling
+        return kind != "number" or (self.spelling.axis_name is not None if prefix else bool(suffix))
+
+
+def find_series(labels: Sequence[str], style: NumberStyle, day_first: bool | None) -> list[Series]:
+    """Group the labels that stand for points by their spelling, the longest series first."""
+    texts = [words.fold(label) for label in labels]
+    day_first = dates.find_day_first(texts) if day_first is None else day_first
+    short_years = dates.has_short_years(texts)
+    leap = any("feb" in text and "29" in text for text in texts)
+    found: dict[Spelling, dict[int, float]] = defaultdict(dict)
+    for place, text in enumerate(texts):
+        if parsed := _parse(text, style, day_first, short_years, leap):
+            found[parsed[0]][place] = parsed[1]
+    series = [_series(spelling, points) for spelling, points in found.items()]
+    return sorted(series, key=lambda each: -len(each.places))
+
+
+def continue_cycle(series: Series) -> Array:
+    """The points of a header, where October to September or 22:00 to 06:00 keeps ascending."""
+    points, length = series.points.copy(), _CYCLES.get(series.spelling.kind)
+    drops = np.flatnonzero(np.diff(points) < 0)
+    if length and len(drops) == 1 and len(points) > 2 and points[-1] <= points[0]:
+        points[drops[0] + 1 :] += max(length, np.ceil(points.max()))
+    return points
+
+
+def coded_dates(points: Array, label: str = "") -> Array | None:
+    """Days since 1970, if the numbers are dates as in 20240131 or a spreadsheet's day count."""
+    low, high = np.fmin.reduce(points), np.fmax.reduce(points)
+    if "date" in words.words(label) and low > 30_000 and high < 70_000:
+        return points - 25_569
+    if not 1900_01_01 <= low <= high <= 2100_01_01 or (points % 1).any():
+        return None
+    codes, places = np.unique(points.astype(int), return_inverse=True)
+    days = [
+        dates.date_days(f"{code // 10_000}-{code // 100 % 100}-{code % 100}", True)
+        for code in codes
+    ]
+    return None if None in days else np.array(days)[places]
+
+
+def _parse(
+    text: str, style: NumberStyle, day_first: bool, short_years: bool, leap: bool
+) -> tuple[Spelling, float] | None:
+    if _PLAIN.fullmatch(text) and "." not in style.thousands:
+        return Spelling("number"), float(text)
+    if is_number(text):
+        return Spelling("number"), _number(text, style)
+    for kind, names in (("month", dates.MONTHS), ("weekday", dates.WEEKDAYS)):
+        if text in names:
+            return Spelling(kind), names[text]
+    if (hours := dates.clock_hours(text)) is not None:
+        return Spelling("hour"), hours
+    if (days := dates.date_days(text, day_first, short_years)) is not None:
+        return Spelling("date"), days
+    if (day := dates.day_of_year(text, leap)) is not None:
+        return Spelling("day of year"), day
+    parts = None if words.is_index(text) else _AFFIXED.fullmatch(text)
+    if not parts or not is_number(parts["number"]):
+        return None
+    # R writes the column name -3 as X.3.
+    negative = parts["dash"] or parts["prefix"] == "x."
+    prefix, suffix = (parts[part].strip(" _.=:@()[]") for part in ("prefix", "suffix"))
+    spelling = Spelling("number", prefix, suffix.removesuffix("s") if len(suffix) > 3 else suffix)
+    return spelling, (-1 if negative else 1) * _number(parts["number"], style)
+
+
+def _number(text: str, style: NumberStyle) -> float:
+    return style.parse(text) or _EITHER_MARK.parse(text) or 0.0
+
+
+def _series(spelling: Spelling, found: dict[int, float]) -> Series:
+    points = np.array(list(found.values()), dtype=np.float64)
+    # The dash in week-1, week-2 is a hyphen; in t-2, t-1 it is a minus sign.
+    if spelling.prefix and np.signbit(points).all() and points[0] >= points[-1]:
+        points = -points
+    if spelling.kind == "number" and (days := coded_dates(points)) is not None:
+        spelling, points = Spelling("date"), days
+    return Series(spelling, list(found), points)

@@ -1,0 +1,171 @@
+"""The plan for a table with one measurement a row."""
+
+import re
+from itertools import pairwise
+
+from eigencurves.inputs.files import words
+from eigencurves.inputs.files.dates import MONTHS
+from eigencurves.inputs.files.header import Column, Header
+from eigencurves.inputs.files.options import NoCurvesError, ReadOptions, as_names, flag
+from eigencurves.inputs.files.plan import Plan
+from eigencurves.inputs.files.wide import is_row_index
+from eigencurves.inputs.points import listing
+
+_ROLES = {"id": "names the subjects", "point": "holds the points", "value": "holds the values"}
+
+
+def plan_long(header: Header, options: ReadOptions) -> Plan:
+    """Find the id, point and value columns by name, and else by how their cells vary."""
+    ids = [header.named(name, "id") for name in as_names(options.id)]
+    point = header.named(options.point, "point") if options.point else None
+    value = header.named(options.value, "value") if options.value else None
+    asked = [header.named(name, "covariates") for name in as_names(options.covariates)]
+    given = [column for column in (*ids, point, value) if column]
+    if len(set(given)) < len(given):
+        raise ValueError("The id, the point and the value must be different columns.")
+    free = [column for column in header.columns if column not in given + asked]
+    free = [column for column in free if column.label or any(column.cells)]
+    free = [column for column in free if not (is_row_index(column) and column.is_distinct)]
+    if len(free) + len(given) < 3:
+        raise NoCurvesError(
+            f"The columns {listing(column.name for column in free + given)} are not curves. A long "
+            "table needs an id, a point and a value; a wide one has the points in its header."
+        )
+    ids = ids or [_one("id", _id_candidates(free), free)]
+    subjects = list(zip(*(column.cells for column in ids), strict=True))
+    free = [column for column in free if column not in ids]
+    # With one row a subject at the top of the file, nothing is seen to vary.
+    varying = [each for each in free if _varies(each, subjects)] or free
+    point = point or _one("point", _point_candidates(varying, free, subjects, value), free)
+    free = [column for column in free if column is not point]
+    value = value or _one("value", _value_candidates(varying, free), free)
+    free = [column for column in free if column is not value]
+    if not options.id:
+        _refuse_mixed_curves(ids[0], point, free)
+    return Plan("long", [value], ids, point, carried=asked + free)
+
+
+def looks_long(header: Header) -> bool:
+    """Whether some column repeats as ids do, beside one that is named or filled like points."""
+    columns = [each for each in header.columns if not re.search(r"\d", each.label)]
+    ids = [column for column in _id_candidates(columns) if not column.is_distinct]
+    return any(_is_axis(column) and column not in ids for column in columns) and bool(ids)
+
+
+def _id_candidates(columns: list[Column]) -> list[Column]:
+    columns = [column for column in columns if any(column.cells)]
+    repeating = [column for column in columns if not column.is_distinct]
+    for pool in (repeating, columns):
+        named = [column for column in pool if words.suggests(column.label, words.ID)]
+        named = [column for column in named if not _is_axis(column) and not _has_fractions(column)]
+        if named:
+            return _finest([each for each in named if "id" in words.words(each.label)] or named)
+    repeating = [column for column in repeating if not _is_axis(column)]
+    texts = [column for column in repeating if not column.is_numeric]
+    leading = [column for column in repeating[:1] if column.place <= columns[0].place]
+    return _finest([each for each in leading if not _has_fractions(each)] + texts)
+
+
+def _finest(columns: list[Column]) -> list[Column]:
+    """The column with the most groups, if the others only group its groups; else all of them."""
+    columns = list(dict.fromkeys(columns))
+    finest = max(columns, key=lambda column: len(set(column.cells)), default=None)
+    if finest and not any(
+        _varies(column, [(cell,) for cell in finest.cells]) for column in columns
+    ):
+        return [finest]
+    return columns
+
+
+def _point_candidates(
+    varying: list[Column], free: list[Column], subjects: list[tuple[str, ...]], value: Column | None
+) -> list[Column]:
+    # Rows sorted by time may all have the same point at the top of the file.
+    constant = [column for column in free if len(set(column.cells)) == 1 and len(varying) < 2]
+    if named := [column for column in varying if _is_axis(column)] or list(
+        filter(_is_axis, constant)
+    ):
+        # A visit's number only orders the visits, where a time places them.
+        timed = [
+            each
+            for each in named
+            if words.words(each.label)[:1] not in (["visit"], ["wave"]) or each.is_time
+        ]
+        return timed or named
+    numeric = [
+        each for each in varying if each.is_numeric and not words.suggests(each.label, words.VALUE)
+    ]
+    if len(numeric) == 1 and (value or len(varying) > 1):
+        return numeric
+    # Growth curves ascend too, so the usual order of the two columns must agree.
+    return numeric[:1] if len(numeric) == 2 and _ascends(numeric[0], subjects) else numeric
+
+
+def _value_candidates(varying: list[Column], free: list[Column]) -> list[Column]:
+    numeric = [column for column in free if column.is_numeric]
+    named = [
+        each
+        for each in free
+        if words.suggests(each.label, words.VALUE) and (each in numeric or not each.filled)
+    ]
+    measured = [column for column in numeric if column in varying]
+    timeless = [
+        column for column in measured if words.words(column.label)[:1] not in (["visit"], ["wave"])
+    ]
+    return named or timeless or measured or numeric or (free if len(free) == 1 else [])
+
+
+def _one(role: str, candidates: list[Column], free: list[Column]) -> Column:
+    if len(candidates) == 1:
+        return candidates[0]
+    names = listing((column.name for column in candidates or free), 8)
+    message = f"It is not clear which column {_ROLES[role]}. Set {flag(role)} to one of {names}."
+    if candidates:
+        raise ValueError(message)
+    raise NoCurvesError(
+        f"{message} If each row is a curve, use --layout wide; if each column is, --curves-in-columns."
+    )
+
+
+def _refuse_mixed_curves(subject: Column, point: Column, others: list[Column]) -> None:
+    """A subject with one curve for each variable or condition must not have them pooled."""
+    visits = list(zip(subject.cells, point.cells, strict=True))
+    if len(set(visits)) > 0.7 * len(visits):
+        return
+    for column in others:
+        if 2 * len(set(column.cells)) <= len(visits) and _varies(column, list(visits)):
+            raise ValueError(
+                f"Each {subject.name!r} has several rows at one point, which differ in "
+                f"{column.name!r}. For a curve each, give both columns to {flag('id')}; to pool "
+                f"them, give {subject.name!r} alone."
+            )
+
+
+def _is_axis(column: Column) -> bool:
+    if column.is_time:
+        return True
+    is_point = column.is_numeric or all(
+        re.search(r"\d", cell) or words.fold(cell) in MONTHS for cell in column.filled[:1]
+    )
+    return (
+        is_point
+        and words.suggests(column.label, words.POINT)
+        and "id" not in words.words(column.label)
+    )
+
+
+def _has_fractions(column: Column) -> bool:
+    return column.is_numeric and bool((column.numbers % 1).any())
+
+
+def _varies(column: Column, subjects: list[tuple[str, ...]]) -> bool:
+    """Whether some subject has two different entries in `column`."""
+    pairs = {pair for pair in zip(subjects, map(words.fold, column.cells), strict=True) if pair[1]}
+    return len(pairs) > len({subject for subject, _ in pairs})
+
+
+def _ascends(column: Column, subjects: list[tuple[str, ...]]) -> bool:
+    if len(column.numbers) != len(subjects):
+        return False
+    rows = sorted(zip(subjects, column.numbers, strict=True), key=lambda row: row[0])
+    return all(one[0] != other[0] or one[1] <= other[1] for one, other in pairwise(rows))

@@ -1,0 +1,68 @@
+"""A Parquet file as a table."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from eigencurves.inputs.files.numbers import NumberStyle
+from eigencurves.inputs.files.table import HEAD_CELLS, HEAD_ROWS, take_head
+
+BLOCK_CELLS = 2**23
+
+
+class ParquetTable:
+    """The column names are row 1, as in the same table saved as text."""
+
+    separator: str | None = None
+
+    def __init__(self, path: Path) -> None:
+        with _readable():
+            self._scan = pl.scan_parquet(path, glob=False)
+            schema = self._scan.collect_schema()
+            self._height = self._scan.select(pl.len()).collect().item()
+            if odd := [
+                name for name, kind in schema.items() if kind.is_nested() or kind == pl.Binary
+            ]:
+                raise ValueError(
+                    f"Column {odd[0]!r} holds lists or other objects. Save one value a cell, or "
+                    "load the file yourself and use Curves.from_lists."
+                )
+            top = self._scan.head(max(HEAD_CELLS // max(len(schema), 1), HEAD_ROWS)).collect()
+        columns = (_as_text(column).fill_null("").to_list() for column in top)
+        self.head = take_head(iter([list(schema), *map(list, zip(*columns, strict=True))]))
+        self.size = 8 * self._height * len(schema)
+
+    def blocks(
+        self, start: int, width: int, numeric: Collection[int], style: NumberStyle
+    ) -> Iterator[pl.DataFrame]:
+        step = max(BLOCK_CELLS // width, 256)
+        for offset in range(start - 1, self._height, step):
+            with _readable():
+                frame = self._scan.slice(offset, step).collect()
+            yield pl.DataFrame(
+                {
+                    str(k): column if k in numeric and _is_real(column) else _as_text(column)
+                    for k, column in enumerate(frame)
+                }
+            )
+
+
+def _is_real(column: pl.Series) -> bool:
+    return column.dtype.is_float() or column.dtype.is_integer()
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Duration:
+        column = column.dt.total_microseconds() / 86_400e6
+    return column.cast(pl.String)
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"The file is damaged or is not Parquet: {cause}") from None

@@ -1,0 +1,202 @@
+"""Reading curves from a file, whole or in batches, and saying how it was read."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eigencurves.inputs.curves import Curves
+from eigencurves.inputs.files.assemble import assemble
+from eigencurves.inputs.files.cells import Block, join_blocks
+from eigencurves.inputs.files.options import ReadOptions
+from eigencurves.inputs.files.source import Source, open_source
+from eigencurves.inputs.files.table import MAX_BYTES_IN_MEMORY
+from eigencurves.inputs.forms import Gridded
+from eigencurves.inputs.points import listing, point_text
+
+File = str | os.PathLike[str]
+
+_LAYOUTS = {
+    "wide": "a wide table, one curve a row",
+    "long": "a long table, one measurement a row",
+    "columns": "a table with one curve a column",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """Curves from a file, with what plots and output tables need to label them.
+
+    Attributes
+    ----------
+    layout : "wide", "long" or "columns".
+    id_name, point_name, value_name, unit : the file's own names, or None where it has none.
+    labels : a wide table's headers, one for each of `curves.form.column_points`; else None.
+    keywords : the arguments with which `read_curves` repeats this read.
+    notes : sentences on which columns were taken as what, and on what was left out.
+    """
+
+    curves: Curves
+    layout: str
+    id_name: str | None
+    point_name: str | None
+    value_name: str | None
+    unit: str | None
+    labels: tuple[str, ...] | None
+    keywords: dict[str, Any]
+    notes: tuple[str, ...]
+
+    @property
+    def description(self) -> str:
+        """How the file was read, in plain sentences."""
+        return self.describe(len(self.curves), self.curves.n_observations)
+
+    def describe(self, n_curves: int, n_observations: int) -> str:
+        """The description of a file whose batches add up to these counts."""
+        form = self.curves.form
+        if isinstance(form, Gridded):
+            gaps = n_curves * len(form.column_points) - n_observations
+            extent = f"at {_count(len(form.points), 'point')}"
+            points = form.column_points
+        else:
+            gaps, extent, points = 0, f"with {_count(n_observations, 'measurement')}", form.points
+        first, last = (
+            self.labels[end] if self.labels else point_text(points[end], self.curves.dated)
+            for end in (np.argmin(points), np.argmax(points))
+        )
+        sheet = f"sheet {self.keywords['sheet']!r} as " if "sheet" in self.keywords else ""
+        lacking = f", with {_count(gaps, 'gap')}" if gaps else ""
+        opening = (
+            f"Read {sheet}{_LAYOUTS[self.layout]}: {_count(n_curves, 'curve')} {extent} "
+            f"from {first} to {last}{lacking}."
+        )
+        return " ".join([opening, *self.notes])
+
+
+def read_curves(
+    path: File,
+    *,
+    layout: str | None = None,
+    curves_in_columns: bool = False,
+    id: str | Sequence[str] | None = None,
+    point: str | None = None,
+    value: str | None = None,
+    covariates: str | Sequence[str] = (),
+    sheet: str | int | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+    encoding: str | None = None,
+) -> Curves:
+    """Read curves from delimited text, an xlsx workbook or a Parquet file.
+
+    The layout is recognised where it is clear. Where it is not, the ValueError names the
+    keyword to set.
+
+    Parameters
+    ----------
+    layout : "wide" for one curve a row, or "long" for one measurement a row.
+    curves_in_columns : each column is a curve, beside one column of points.
+    id : the column that names the curves, or several that do so together.
+    point : the column of points, in a long table or one with curves in columns.
+    value : the column of values; in a wide table, the text that one series of headers shares.
+    covariates : columns to carry beside the curves, in addition to those recognised.
+    sheet : a workbook's sheet, by name or by number from 1.
+    header_row : the header's row, counted from 1, or 0 if there is none.
+    separator : the character between cells.
+    decimal : the decimal mark, "." or ",".
+    day_first : whether 01/02/2024 is the first of February.
+    encoding : needed for text that is not UTF-8, UTF-16 or Windows-1252.
+    """
+    keywords = {name: given for name, given in locals().items() if name != "path"}
+    return read_file(path, ReadOptions(**keywords)).curves
+
+
+def read_file(path: File, options: ReadOptions | None = None) -> Reading:
+    """All the curves of a file, with an account of how it was read."""
+    return _read_whole(open_source(path, options or ReadOptions()))
+
+
+def read_batches(
+    path: File, options: ReadOptions | None = None, *, whole_below: int = 0
+) -> Iterator[Reading]:
+    """`read_file` for a wide text or Parquet table of any length, in batches of bounded size.
+
+    Any other table comes as one batch, and so does one of under `whole_below` bytes.
+    """
+    source = open_source(path, options or ReadOptions())
+    if source.plan.layout != "wide" or source.table.size < whole_below:
+        yield _read_whole(source)
+        return
+    curves_before, skipped = 0, []
+    for block in source.blocks():
+        skipped += block.skipped
+        if len(block.rows):
+            yield _reading(source, block, curves_before, skipped)
+        curves_before += len(block.rows)
+
+
+def _read_whole(source: Source) -> Reading:
+    if source.table.size > MAX_BYTES_IN_MEMORY:
+        remedy = "Read it with read_batches" if source.plan.grid else "Save it with one curve a row"
+        raise ValueError(
+            f"The table takes {source.table.size / 1e9:.1f} GB, and the limit for reading one whole "
+            f"is {MAX_BYTES_IN_MEMORY / 1e9:g} GB. {remedy}, which has no limit."
+        )
+    block = join_blocks(list(source.blocks()))
+    reading = _reading(source, block, 0, block.skipped)
+    if np.isnan(block.values[:1]).all() and np.isnan(block.values).all():
+        raise ValueError(
+            f"There is no measurement under {listing(each.name for each in source.plan.values)}."
+        )
+    return reading
+
+
+def _reading(source: Source, block: Block, curves_before: int, skipped: list[int]) -> Reading:
+    plan = source.plan
+    curves, spelling = assemble(block, plan, source.style, source.options, curves_before)
+    long = plan.layout == "long"
+    return Reading(
+        curves,
+        plan.layout,
+        id_name=" ".join(column.label for column in plan.ids).strip() or None,
+        point_name=(plan.point.label or None) if plan.point else spelling.axis_name,
+        value_name=(plan.values[0].label or None) if long else spelling.value_name,
+        unit=spelling.suffix or None,
+        labels=tuple(each.name for each in plan.values)
+        if plan.grid and plan.grid.spelling.kind != "position"
+        else None,
+        keywords=source.options.given(),
+        notes=tuple(_notes(source, curves, skipped)),
+    )
+
+
+def _notes(source: Source, curves: Curves, skipped: list[int]) -> Iterator[str]:
+    plan = source.plan
+    roles = {"ids": plan.ids, "points": [plan.point] if plan.point else []}
+    roles["values"] = plan.values if plan.layout == "long" else []
+    taken = [
+        f"{role} from {listing(each.name for each in columns)}"
+        for role, columns in roles.items()
+        if columns
+    ]
+    if taken:
+        yield f"Took {', '.join(taken)}."
+    if plan.grid and plan.grid.spelling.kind == "position":
+        yield "The header gives no points, so the columns count as evenly spaced."
+    if curves.covariates:
+        yield f"Carried {listing(curves.covariates)} beside the curves."
+    if dropped := [each.name for each in plan.carried if each.name not in curves.covariates]:
+        yield f"Left out {listing(dropped)}: not constant within a curve."
+    if plan.ignored:
+        yield f"Left out {listing(each.name for each in plan.ignored)}."
+    if skipped:
+        rows = listing(skipped).replace("'", "")
+        yield f"Left out totals or notes in row{'s' * (len(skipped) > 1)} {rows}."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

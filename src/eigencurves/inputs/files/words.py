@@ -1,0 +1,45 @@
+"""What the name of a column suggests about its role."""
+
+import re
+import unicodedata
+
+_ID = """id ids subject subj sub patient participant person individual child animal mouse rat plant
+    sample specimen curve series name station site sensor meter device unit case pid ptid usubjid
+    subjid subjectid patientid sampleid s p boy girl trial run rep replicate chick"""
+# A table with one of these down its side has its curves in columns.
+_AXIS_ONLY = """time t wavelength wavelengths wavenumber lambda nm frequency freq hz depth distance
+    position angle point points argvals"""
+_POINT = f"""{_AXIS_ONLY} x times timepoint timestamp datetime date age day days week weeks wk month
+    months year years hour hours minute minutes min second seconds sec ms visit wave occasion dose
+    cycle step zeit datum tag fecha jour"""
+_VALUE = "value values val y measurement response outcome result reading wert valor valeur"
+
+ID, AXIS_ONLY, POINT, VALUE = (
+    frozenset(each.split()) for each in (_ID, _AXIS_ONLY, _POINT, _VALUE)
+)
+SUMMARIES = ["total", "totals", "grand total", "subtotal", "sum", "mean", "average", "median"]
+SUMMARIES += ["stdev", "std dev", "standard deviation"]
+
+# What pandas, R and readr call a column of row names.
+_INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__|\.\.\.1|index|row\.?names")
+
+
+def fold(text: str) -> str:
+    """Text without regard to letter case, width or a final period."""
+    return unicodedata.normalize("NFKC", text).strip().casefold().removesuffix(".")
+
+
+def words(label: str) -> list[str]:
+    """The words in a label such as `patientID` or `Age (years)`, but for a unit in brackets."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[(\[].*", " ", label)
+    return re.findall(r"[^\W_]+", fold(spaced))
+
+
+def suggests(label: str, vocabulary: frozenset[str]) -> bool:
+    """Whether a word of `label` is in `vocabulary`; single letters count only on their own."""
+    found = words(label)
+    return any(word in vocabulary and (len(word) > 1 or len(found) == 1) for word in found)
+
+
+def is_index(label: str) -> bool:
+    return _INDEX.fullmatch(label.lower()) is not None
