@@ -67,7 +67,7 @@ class Gridded:
 
     def blocks(self, cells: int = 2**17) -> list[slice]:
         """Row ranges of about `cells` values each, so that work on one stays in the cache."""
-        step = max(-(-cells // len(self.column_points)), 8)
+        step = max(-(-cells // len(self.column_points)), 32)
         return [slice(start, start + step) for start in range(0, len(self), step)]
 
     def to_visits(self) -> "Visits":

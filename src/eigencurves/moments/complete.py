@@ -40,7 +40,7 @@ def chunk_moments(chunk: Chunk, projection: Projection) -> Moments:
     # Products are formed about one of the curves, so that a large common offset costs no digits.
     shift = curves.rows(slice(heaviest, heaviest + 1))[0].astype(np.float64)
     sums, squares = np.zeros((2, len(shift)))
-    loads = np.empty((len(curves), projection.size))
+    loads = np.empty((len(curves), projection.size), order="F")
     probes = []
     buffer = None
     for rows in curves.blocks():
@@ -55,7 +55,7 @@ def chunk_moments(chunk: Chunk, projection: Projection) -> Moments:
         if not np.isfinite(squares).all():
             raise NotFiniteError("The curves contain NaN, infinity or values too large to square.")
         sums += roots[rows] @ shifted
-        projection.loads(shifted, out=loads[rows])
+        loads[rows] = projection.loads(shifted)
         probes.append(projection.probes(shifted))
     count = float(len(curves) if chunk.weights is None else chunk.weights.sum())
 

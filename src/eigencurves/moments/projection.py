@@ -2,8 +2,9 @@
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.sparse import csr_array
 
-from eigencurves.base import Array, Indices
+from eigencurves.base import Array
 from eigencurves.moments.scatter import LARGEST_DENSE, Scatter
 from eigencurves.spaces.space import Space
 from eigencurves.spaces.splines import scale_rows
@@ -13,47 +14,40 @@ _MOST_RUNS = 8
 
 
 class Projection:
-    """Takes curves on a space's grid, (rows, m), to their `loads` and `probes`."""
+    """Takes curves on a space's grid, (rows, m), to their `loads` and `probes`.
 
-    def __init__(self, space: Space) -> None:
+    A second pass over the same curves knows their noise already, and can go without `probing`.
+    """
+
+    def __init__(self, space: Space, probing: bool = True) -> None:
         self.size = space.size
         self._reader = space.reader
-        reader = space.reader.tocsc()
-        reader.sum_duplicates()
-        # A panel of neighbouring splines touches one stretch of the grid, so the sparse product
-        # becomes a few small dense ones, which run at the speed of BLAS.
-        width = int(np.clip(self.size // 24, 16, 64))
-        self._panels: list[tuple[slice, slice, Array]] = []
-        for first in range(0, self.size, width):
-            pointers = reader.indptr[first : first + width + 1]
-            entries = slice(pointers[0], pointers[-1])
-            rows = reader.indices[entries]
-            low, high = (rows.min(), rows.max() + 1) if rows.size else (0, 0)
-            panel = np.zeros((high - low, len(pointers) - 1))
-            columns = np.repeat(np.arange(len(pointers) - 1), np.diff(pointers))
-            panel[rows - low, columns] = reader.data[entries]
-            self._panels.append((slice(low, high), slice(first, first + width), panel))
-        self._runs, self._contrasts = _noise_probes(space.grid.points)
+        self._panels, self._assembly = _tiled(space.reader)
+        self._contrasts = _noise_probes(space.grid.points) if probing else np.empty((1, 1, 0))
 
-    def loads(self, curves: Array, out: Array | None = None) -> Array:
+    def loads(self, curves: Array) -> Array:
         """`curves @ space.reader`, (rows, size)."""
-        out = np.empty((len(curves), self.size)) if out is None else out
-        for stretch, splines, panel in self._panels:
-            np.matmul(curves[:, stretch], panel, out=out[:, splines])
-        return out
+        tiles, width, length = self._panels.shape
+        whole, rest = divmod(curves.shape[1], length)
+        products = np.empty((tiles, width, len(curves)))
+        stretches = curves.T[: whole * length].reshape(whole, length, len(curves))
+        np.matmul(self._panels[:whole], stretches, out=products[:whole])
+        if rest:
+            np.matmul(self._panels[whole, :, :rest], curves.T[-rest:], out=products[whole])
+        return (self._assembly @ products.reshape(tiles * width, len(curves))).T
 
     def probes(self, curves: Array) -> Array:
         """Orthonormal contrasts, at most 64, that pass white noise and stop smooth curves."""
-        length, count = self._contrasts.shape[1:]
-        out = np.empty((len(curves), len(self._runs), count))
-        for run, start in enumerate(self._runs):
-            np.matmul(curves[:, start : start + length], self._contrasts[run], out=out[:, run])
-        return out.reshape(len(curves), -1)
+        runs, length, count = self._contrasts.shape
+        out = np.empty((len(curves), runs, count))
+        np.matmul(
+            _runs(curves, runs, length).swapaxes(0, 1), self._contrasts, out=out.swapaxes(0, 1)
+        )
+        return out.reshape(len(curves), runs * count)
 
     def white(self, variances: Array) -> tuple[Scatter, Scatter]:
         """What independent errors with `variances` (m,) add to the scatter of loads and probes."""
-        length = self._contrasts.shape[1]
-        local = variances[self._runs[:, None] + np.arange(length), None] * self._contrasts
+        local = _runs(variances, *self._contrasts.shape[:2])[:, :, None] * self._contrasts
         probes = Scatter(block_diag(*(self._contrasts.transpose(0, 2, 1) @ local)))
         touched = np.flatnonzero(variances)
         root = scale_rows(self._reader, np.sqrt(variances))[touched]
@@ -65,15 +59,48 @@ class Projection:
         return Scatter((root.T @ root).toarray()), probes
 
 
-def _noise_probes(points: Array) -> tuple[Indices, Array]:
-    """Where runs of neighbouring points start, and the high-degree orthonormal polynomials on each,
-    (runs, length, degrees). They depend on the grid alone, so the noise estimate ignores α."""
-    runs = int(np.clip(len(points) // _RUN_LENGTH, 1, _MOST_RUNS))
+def _tiled(reader: csr_array) -> tuple[Array, csr_array]:
+    """Cut the grid into equal stretches, each of which touches only a few splines.
+
+    The sparse product then becomes one batch of small dense ones, which run at the speed of BLAS.
+    Returns their matrices (tiles, splines, length), and the matrix that adds up their results.
+    """
+    points, size = reader.shape
+    length = int(np.clip(4 * points // max(size - 3, 1), min(12, points), min(1024, points)))
+    tiles, edges = -(-points // length), reader.indptr[:-1:length]
+    rows = np.repeat(np.arange(points), np.diff(reader.indptr))
+    tile = rows // length
+    # Counting from half a cycle before a tile's first spline keeps periodic neighbours together.
+    origins = reader.indices[edges] - size // 2
+    places = (reader.indices - origins[tile]) % size
+    firsts = np.minimum.reduceat(places, edges)
+    slots = places - firsts[tile]
+    width = int(slots.max()) + 1
+    cells = (tile * (width - 1) + slots) * length + rows
+    panels = np.bincount(cells, reader.data, tiles * width * length).reshape(tiles, width, length)
+    splines = ((origins + firsts)[:, None] + np.arange(width)).ravel() % size
+    order = np.argsort(splines, kind="stable")
+    pointers = np.searchsorted(splines[order], np.arange(size + 1))
+    return panels, csr_array((np.ones(len(order)), order, pointers), shape=(size, len(order)))
+
+
+def _runs(values: Array, runs: int, length: int) -> Array:
+    """A view (..., runs, length) of evenly spread runs of neighbours among `values` (..., m)."""
+    spacing = values.shape[-1] // runs
+    spread = values[..., : runs * spacing].reshape(*values.shape[:-1], runs, spacing)
+    return spread[..., (spacing - length) // 2 :][..., :length]
+
+
+def _noise_probes(points: Array) -> Array:
+    """The high-degree orthonormal polynomials on each run of points, (runs, length, degrees).
+
+    They depend on the grid alone, so the noise estimate does not change with α.
+    """
+    runs = min(max(len(points) // _RUN_LENGTH, 1), _MOST_RUNS)
     length = len(points) if runs == 1 else _RUN_LENGTH
-    starts = ((np.arange(runs) + 0.5) * len(points) / runs - length / 2).astype(np.intp)
     # On a short grid the floor of the spectrum only shows if most directions are kept.
     smooth = length // 2 if length >= 12 else length // 3
-    local = points[starts[:, None] + np.arange(length)]
+    local = _runs(points, runs, length)
     local = (local - local[:, :1]) / (local[:, -1:] - local[:, :1])
     chebyshev = np.cos(np.arccos(2 * local - 1)[:, :, None] * np.arange(smooth))
-    return starts, np.ascontiguousarray(np.linalg.qr(chebyshev, mode="complete")[0][:, :, smooth:])
+    return np.ascontiguousarray(np.linalg.qr(chebyshev, mode="complete")[0][:, :, smooth:])

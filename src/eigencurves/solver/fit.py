@@ -1,7 +1,7 @@
 """From a source of curves on a grid to their components, with every choice made on the way."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -115,9 +115,12 @@ def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
     """
 
     def read(space: Space, known: Sample | None = None) -> Sample:
-        if known is not None and known.space is space:
+        if known is None:
+            return Sample.of(space, source.moments(Projection(space)), settings)
+        if known.space is space:
             return known
-        return Sample.of(space, source.moments(Projection(space)), settings)
+        moments = source.moments(Projection(space, probing=False))
+        return Sample(space, replace(moments, probes=known.moments.probes), known.noise)
 
     if settings.knots is not None or not isinstance(settings.alpha, str):
         return decompose_sample(read(single_space(grid, settings)), settings)
@@ -141,7 +144,7 @@ def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
                 break
         while grid.basis(sample.space.basis.degree, resolution).size < wanted:
             resolution *= 3
-        sample = read(build_space(grid, settings.penalty, resolution))
+        sample = read(build_space(grid, settings.penalty, resolution), sample)
     space = space_for(grid, settings.penalty, alphas.min(), _least_size(settings), sample.space)
     chosen = alphas if settings.alpha == "each" else float(alphas[0])
     return _solved(read(space, sample), settings, chosen, searches)

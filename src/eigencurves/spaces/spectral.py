@@ -18,12 +18,9 @@ class SpectralSpace(Space):
         super().__init__(grid, basis, penalty)
         whitener = np.linalg.inv(np.linalg.cholesky(self._gram().toarray())).T
         root = basis.penalty_root(penalty) @ whitener
-        # An eigendecomposition of the penalty itself would lose the smooth end of its spectrum.
-        _, singular, rotation = np.linalg.svd(np.linalg.qr(root, mode="r"))
-        self.roughness = np.zeros(self.size)
-        self.roughness[self.size - len(singular) :] = singular[::-1] ** 2
+        self.roughness, rotation = _spectrum(root)
         self.roughness[: basis.unpenalised(penalty)] = 0.0
-        self.modes = whitener @ rotation[::-1].T
+        self.modes = whitener @ rotation
 
     def coordinates(self, loads: Array) -> Array:
         return loads @ self.modes
@@ -42,6 +39,16 @@ class SpectralSpace(Space):
 
     def active(self, alpha: float) -> int:
         return int(np.searchsorted(alpha * self.roughness, 1e3))
+
+
+def _spectrum(root: Array) -> tuple[Array, Array]:
+    """The ascending eigenvalues of `root.T @ root`, and its eigenvectors as columns."""
+    square = root.T @ root
+    if square.trace() < 1e12:
+        return np.linalg.eigh(square)
+    # Rounding in the square would now swamp the smooth end of the spectrum.
+    _, singular, rotation = np.linalg.svd(np.linalg.qr(root, mode="r"))
+    return np.pad(singular**2, (0, len(square) - len(singular)))[::-1], rotation[::-1].T
 
 
 class KnotSpace(SpectralSpace):
