@@ -1,0 +1,1 @@
+"""What people do with fitted components: compare groups, find outliers, rotate."""

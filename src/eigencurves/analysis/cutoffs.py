@@ -1,0 +1,89 @@
+"""How far ordinary curves reach, estimated from a sample in which some curves are not ordinary."""
+
+import numpy as np
+from scipy.special import boxcox, chdtr, chdtri, fdtri, inv_boxcox, ndtri, stdtrit
+
+from eigencurves.base import Array, Indices
+
+# Rows rarer than this have no say in what is ordinary.
+_TRIMMED = 0.002
+_MOST_STEPS = 50
+
+
+def mahalanobis(deviations: Array, covariance: Array) -> Array:
+    """The squared distances (n,) of `deviations` (n, K). A direction with no variance counts as
+    having a trace of it, so that rounding error stays near and all else is far."""
+    variances, directions = np.linalg.eigh(covariance)
+    return (deviations @ directions) ** 2 @ (1 / np.maximum(variances, 1e-10))
+
+
+def new_row_limit(n_rows: float, width: int, level: float) -> float:
+    """The `level` quantile of a Gaussian row's squared distance from a sample that it is not in."""
+    if n_rows <= width:
+        return np.inf
+    scale = width * (n_rows**2 - 1) / (n_rows * (n_rows - width))
+    return float(scale * fdtri(width, n_rows - width, level))
+
+
+def robust_distances(scores: Array) -> tuple[Array, int]:
+    """Each row's squared distance (n,) from the ordinary ones among the other rows of `scores`
+    (n, K), whose columns have a variance near 1; and the number of those.
+
+    Concentration steps find the most compact three quarters of the rows, as for the minimum
+    covariance determinant. That core then takes in every row that is plausible given it.
+    """
+    n_rows, width = scores.shape
+    least = min(n_rows, (3 * n_rows + width + 4) // 4)
+    deviations = np.abs(scores - np.median(scores, axis=0))
+    squares = ((deviations / (np.quantile(deviations, 0.75, axis=0) + 1e-5)) ** 2).sum(axis=1)
+    for _ in range(3):
+        core = np.argpartition(squares, least - 1)[:least]
+        squares = _distances_from(scores, core, least / n_rows)
+    share = least / n_rows
+    for _ in range(_MOST_STEPS):
+        squares = _left_out(_distances_from(scores, core, share), core, _shrinkage(width, share))
+        limit = new_row_limit(len(core) - 1, width, 1 - _TRIMMED)
+        previous, core = core, np.union1d(core, np.flatnonzero(squares <= limit))
+        if len(core) == len(previous) and share == 1 - _TRIMMED:
+            break
+        share = 1 - _TRIMMED
+    return squares, len(core) - 1
+
+
+def _shrinkage(width: int, share: float) -> float:
+    """The part of a Gaussian's covariance that its central `share` keeps."""
+    return float(chdtr(width + 2, chdtri(width, 1 - share)) / share)
+
+
+def _distances_from(scores: Array, core: Indices, share: float) -> Array:
+    deviations = scores - scores[core].mean(axis=0)
+    covariance = deviations[core].T @ deviations[core] / (len(core) - 1)
+    return mahalanobis(deviations, covariance) * _shrinkage(scores.shape[1], share)
+
+
+def _left_out(squares: Array, core: Indices, shrinkage: float) -> Array:
+    """Correct the distances of the rows in `core` to what they would be if each were left out."""
+    size = len(core)
+    leverage = squares[core] / shrinkage * size / (size - 1) ** 2
+    squares[core] *= size**2 * (size - 2) / (size - 1) ** 3 / np.maximum(1 - leverage, 1e-12)
+    return squares
+
+
+def tail_limit(distances: Array, level: float, power: float) -> float:
+    """The `level` quantile of the ordinary ones among `distances` (n,).
+
+    Raised to `power` (0 is the logarithm) they are nearly normal. A line is fitted to the upper
+    half of their normal quantile plot, at first without the top, and then with all that lies near.
+    """
+    ordered = np.sort(distances)
+    scale, count = ordered[-1], len(ordered)
+    transformed = boxcox(ordered / scale, power)
+    start, stop = int(0.4 * count), int(0.85 * count)
+    for _ in range(6):
+        normal = ndtri((np.arange(start, stop) + 0.625) / (count + 0.25))
+        slope, centre = np.polyfit(normal, transformed[start:stop], 1)
+        reach = centre + slope * stdtrit(len(ordered) / 2, 1 - _TRIMMED / 2)
+        count = stop = max(int(np.searchsorted(transformed, reach)), int(0.85 * len(ordered)))
+    limit = inv_boxcox(centre + slope * stdtrit(len(ordered) / 2, level), power)
+    # The margin is for ties, which rounding must not split.
+    return float(scale * limit * (1 + 1e-9))

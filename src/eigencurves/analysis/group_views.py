@@ -1,0 +1,133 @@
+"""One pass that reduces groups of curves to the few numbers that the tests and the band need."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.fft import dct
+from scipy.sparse import csr_array, issparse
+
+from eigencurves.analysis.blocks import Block, blocks
+from eigencurves.analysis.group_means import GroupMeans, membership
+from eigencurves.analysis.spread import unexplained_variance
+from eigencurves.base import Array, Indices
+from eigencurves.estimators.fitted import Fitted
+from eigencurves.inputs.forms import Form
+
+_MOST_COMPONENTS = 8
+_MOST_BUNDLES = 1000
+_SLOW_WAVES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Bundles:
+    """Curves dealt at random into bundles within their groups, which bounds the cost of a test.
+    Up to a few hundred curves a group, a bundle is one curve.
+
+    `members` (n, bundles) has a 1 for each curve's bundle, and `groups` is (bundles,).
+    """
+
+    members: csr_array
+    groups: Indices
+
+    @staticmethod
+    def deal(groups: Indices, rng: np.random.Generator, balanced: bool = False) -> "Bundles":
+        """If `balanced`, a group that dwarfs the others gives only a sample: it has little more to
+        tell, and its averages would not be exchangeable with their single curves."""
+        sizes = np.bincount(groups)
+        most = max(_MOST_BUNDLES // len(sizes), 20)
+        enough = max(most, 10 * np.sort(sizes)[-2]) if balanced else len(groups)
+        counts = np.minimum(sizes, most)
+        owners = np.full(len(groups), -1)
+        for group, first in enumerate(np.cumsum(counts) - counts):
+            rows = rng.permutation(np.flatnonzero(groups == group))[:enough]
+            owners[rows] = first + np.arange(len(rows)) % counts[group]
+        return Bundles(membership(owners), np.repeat(np.arange(len(sizes)), counts))
+
+    def add(self, totals: Array, rows: slice, values: Any) -> None:
+        """Add the `values` (rows, width) of some curves to their bundles' `totals`."""
+        members = self.members[rows]
+        touched = np.unique(members.indices)
+        sums = members[:, touched].T @ values
+        totals[touched] += sums.toarray() if issparse(sums) else sums
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """Arrays with a row a bundle, whose expectation is the same in all groups if their `mean` or
+    their `covariance` is; and the `loads` that `GroupMeans.differences` takes."""
+
+    mean: list[Array]
+    covariance: list[Array]
+    loads: Array
+
+
+def read_views(
+    means: GroupMeans, form: Form, groups: Indices, tested: Bundles, banded: Bundles
+) -> Views:
+    """The views of the `tested` bundles, and the loads of the `banded` ones."""
+    factors = _Factors(means.basis.fitted)
+    count, size = len(factors.spreads), means.coefficients.shape[1]
+    first, second = np.triu_indices(count)
+    widths = (count, size, len(first), 2)
+    totals = [np.zeros((len(tested.groups), width)) for width in widths]
+    loads = np.zeros((len(banded.groups), size))
+    labels, sizes = np.eye(len(means.normal)), np.bincount(groups)
+    for block in blocks(factors.fitted, form):
+        design, own = means.basis.design(block.points), groups[block.rows]
+        shapes, doubts = factors.given(block)
+        scores, rest = factors.split(block, block.centred, shapes, doubts)
+        # Covariances are compared about each group's own mean, which took a degree of freedom.
+        deviations = block.centred - block.combine(labels[own], means.at(block.points))
+        within, unexplained = factors.split(block, deviations, shapes, doubts)
+        stretch = (sizes / (sizes - 1))[own, None]
+        # Adding the doubt makes a product's expectation the same however few the measurements.
+        products = stretch * within[:, first] * within[:, second] + doubts[:, first, second]
+        freedom = block.counts - count + np.einsum("nkk->n", doubts)
+        remainder = np.c_[stretch[:, 0] * (unexplained * unexplained).sum(axis=1), freedom]
+        if means.basis.splines is not None:
+            rest, deviations = rest @ design, deviations @ design
+        for total, values in zip(totals, (scores, rest, products, remainder), strict=True):
+            tested.add(total, block.rows, values)
+        banded.add(loads, block.rows, deviations)
+    scores, rest, products, remainder = (t / tested.members.sum(axis=0)[:, None] for t in totals)
+    mean = [scores, scores * factors.spreads]
+    # A product off the diagonal stands for two entries of the covariance.
+    products *= np.where(first == second, 1, np.sqrt(2))
+    covariance = [
+        products,
+        products * factors.spreads[first] * factors.spreads[second],
+        products[:, first == second].sum(axis=1, keepdims=True),
+    ]
+    squares, freedom = remainder.T
+    # Where the components hold everything, the rest is rounding error.
+    if squares.sum() > 1e-12 * factors.fitted.total_variance * len(squares):
+        mean += [rest, dct(rest, norm="ortho")[:, :_SLOW_WAVES]]
+        covariance.append((squares - freedom * squares.sum() / freedom.sum())[:, None])
+    return Views(mean, covariance, loads)
+
+
+class _Factors:
+    """A working model: the leading components times standard normal scores, and white errors. It
+    only steers the power of the tests, so it may be rough."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+        self.spreads = np.sqrt(fitted.components.explained[:_MOST_COMPONENTS])
+        left = unexplained_variance(fitted, _MOST_COMPONENTS)
+        self.remainder = max(left, 1e-10 * fitted.total_variance)
+
+    def given(self, block: Block) -> tuple[Array, Array]:
+        """The loadings (K, p), and the covariances (n or 1, K, K) of the scores given the points."""
+        count = len(self.spreads)
+        shapes = self.fitted.components_at(block.points)[:count]
+        shapes = shapes * (self.spreads * np.sqrt(self.fitted.axis.length))[:, None]
+        grams = block.totals(np.einsum("ap,bp->pab", shapes, shapes).reshape(-1, count**2))
+        return shapes, np.linalg.inv(
+            grams.reshape(-1, count, count) / self.remainder + np.eye(count)
+        )
+
+    def split(self, block: Block, values: Any, shapes: Array, doubts: Array) -> tuple[Array, Any]:
+        """The expected scores (n, K) of `values` (n, p), and what they leave."""
+        scores = (doubts @ (values @ shapes.T)[:, :, None])[:, :, 0] / self.remainder
+        return scores, values - block.combine(scores, shapes)

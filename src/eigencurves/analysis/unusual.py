@@ -1,0 +1,159 @@
+"""Which curves are unlike the others, and in what way?"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from scipy.special import chdtri, ndtri
+
+from eigencurves.analysis.blocks import blocks
+from eigencurves.analysis.cutoffs import mahalanobis, new_row_limit, robust_distances, tail_limit
+from eigencurves.analysis.spread import score_covariance, unexplained_variance
+from eigencurves.base import Array, Indices
+from eigencurves.estimators import scoring
+from eigencurves.estimators.arguments import check_level
+from eigencurves.estimators.fitted import Fitted
+from eigencurves.estimators.fpca import FPCA
+from eigencurves.inputs.curves import Curves
+from eigencurves.inputs.forms import Form
+from eigencurves.inputs.points import listing
+from eigencurves.threads import serial_blas
+
+# Fewer new curves than this are judged by the model, not by each other.
+_ENOUGH_CURVES = 20
+_FEWEST_CURVES = 6
+_REASONS = ("score", "residual", "peak")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outliers:
+    """The result of `outliers` for n curves: three distances (n,), each with its cut-off.
+
+    Attributes
+    ----------
+    ids : (n,), the curves' ids, a frame's index, or row numbers.
+    score_distance : the Mahalanobis distance of the scores, for an extreme amount of a usual shape.
+    residual_distance : the root mean square of what the components leave, for an unusual shape.
+    peak_distance : the largest single value that they leave, for a spike.
+    level : about the share of ordinary curves that are within all three cut-offs.
+    """
+
+    ids: NDArray[Any]
+    score_distance: Array
+    residual_distance: Array
+    peak_distance: Array
+    score_cutoff: float
+    residual_cutoff: float
+    peak_cutoff: float
+    level: float
+
+    @property
+    def severity(self) -> Array:
+        """Each curve's largest distance, as a multiple of its cut-off, (n,)."""
+        return self._multiples.max(axis=0)
+
+    @property
+    def flagged(self) -> NDArray[np.bool_]:
+        """Whether each curve is beyond a cut-off, (n,)."""
+        return self.severity > 1
+
+    @property
+    def rows(self) -> Indices:
+        """The positions of the flagged curves, the most unusual first."""
+        return np.argsort(-self.severity, kind="stable")[: self.flagged.sum()]
+
+    def reasons(self, row: int) -> list[str]:
+        """Which of "score", "residual" and "peak" flag the curve at one position."""
+        return [
+            name for name, far in zip(_REASONS, self._multiples[:, row] > 1, strict=True) if far
+        ]
+
+    @property
+    def _multiples(self) -> Array:
+        distances = [self.score_distance, self.residual_distance, self.peak_distance]
+        return np.divide(
+            distances, [[self.score_cutoff], [self.residual_cutoff], [self.peak_cutoff]]
+        )
+
+    def __repr__(self) -> str:
+        rows, count = self.rows, len(self.ids)
+        names = f": {listing(self.ids[rows], 8)}" if len(rows) else "."
+        return (
+            f"{len(rows):,} of {count:,} curves are unusual, where chance would give about "
+            f"{(1 - self.level) * count:,.1f}{names}"
+        )
+
+
+def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
+    """Flag the curves of `X` that lie far out along the components, or far from their span.
+
+    About 1 − `level` of ordinary curves are flagged. What is ordinary is learnt from the bulk of
+    `X`, so the model may have been fitted with the outliers in. New curves that are few, or mostly
+    unlike the fitted ones, are judged by the model alone.
+    """
+    check_level(level)
+    fitted, form = model._fitted, model._form(X)
+    each = level ** (1 / len(_REASONS))
+    scores = np.asarray(scoring.scores(fitted, form))
+    with serial_blas():
+        residuals, peaks, counts = _residuals(fitted, form, scores)
+        covariance = score_covariance(fitted)
+        spreads = np.sqrt(covariance.diagonal())
+        scores = scores / spreads
+        squares = mahalanobis(scores, covariance / np.outer(spreads, spreads))
+        # Where the components hold everything, residuals are rounding error.
+        floor = 1e-6 * np.sqrt(fitted.total_variance)
+        limits = [new_row_limit(fitted.n_curves, len(spreads), each)]
+        limits += [max(limit, floor) for limit in _limits_of_model(fitted, np.median(counts), each)]
+        alike = np.mean((squares > limits[0]) | (residuals > limits[1])) <= max(0.5, 1 - level / 2)
+        if alike and len(form) >= max(min(_ENOUGH_CURVES, fitted.n_curves), _FEWEST_CURVES):
+            # Distances in more directions than this would be all estimation error.
+            scores = scores[:, : len(form) // 2 - 1]
+            squares, others = robust_distances(scores)
+            limits[0] = new_row_limit(others, scores.shape[1], each)
+            limits[1] = tail_limit(np.maximum(residuals, floor), each, power=2 / 3)
+            limits[2] = tail_limit(np.maximum(peaks, floor), each, power=0)
+    ids = X.ids if isinstance(X, Curves) else form.ids
+    return Outliers(
+        np.arange(len(form)) if ids is None else np.asarray(ids),
+        np.sqrt(squares),
+        residuals,
+        peaks,
+        float(np.sqrt(limits[0])),
+        float(limits[1]),
+        float(limits[2]),
+        level,
+    )
+
+
+def _residuals(fitted: Fitted, form: Form, scores: Array) -> Array:
+    """The root mean square, the largest size and the number of each curve's residuals, (3, n)."""
+    multiples = scoring.weights_on_components(fitted, scores)
+    found = np.empty((3, len(form)))
+    for block in blocks(fitted, form):
+        rest = block.centred - block.combine(
+            multiples[block.rows], fitted.components_at(block.points)
+        )
+        rest = rest * rest
+        largest = rest.max(axis=1)
+        found[0, block.rows] = np.sqrt(rest.sum(axis=1) / block.counts)
+        found[1, block.rows] = np.sqrt(largest.toarray().ravel() if issparse(largest) else largest)
+        found[2, block.rows] = block.counts
+    return found
+
+
+def _limits_of_model(fitted: Fitted, n_points: float, level: float) -> Array:
+    """Cautious limits for a new curve's residual and peak distances. The model does not keep how
+    its unexplained variance is spread, so all that is not noise is taken to have one shape."""
+    count, n_curves = len(fitted.components.explained), fitted.n_curves
+    if n_curves < count + 2:
+        return np.full(2, np.inf)
+    # The components fit new curves less well than those that they were found in.
+    variance = unexplained_variance(fitted) * (n_curves + count + 1) / (n_curves - count - 1)
+    white = min(fitted.noise_variance, variance)
+    squares = (variance - white) * chdtri(1, 1 - level) + white * chdtri(
+        n_points, 1 - level
+    ) / n_points
+    return np.array([np.sqrt(squares), -ndtri((1 - level) / 2 / n_points) * np.sqrt(2 * variance)])
