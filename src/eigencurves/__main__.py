@@ -1,0 +1,5 @@
+"""`python -m eigencurves`."""
+
+from eigencurves.cli import main
+
+raise SystemExit(main())

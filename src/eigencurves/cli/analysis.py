@@ -1,0 +1,135 @@
+"""From a file to everything that the report and the summary say of it."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from eigencurves import __version__
+from eigencurves.analysis.groups import compare_groups
+from eigencurves.analysis.unusual import outliers
+from eigencurves.base import EigencurvesWarning, Interval
+from eigencurves.cli.terminal import Progress, with_flags
+from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators.large_files import LargeFile, Survey
+from eigencurves.inputs.curves import Curves
+from eigencurves.inputs.files import ReadOptions, read_batches
+from eigencurves.inputs.files.words import fold
+from eigencurves.inputs.points import listing
+from eigencurves.report.findings import Findings, Request
+
+Result = TypeVar("Result")
+
+# A wide table of more bytes than this is never held whole.
+WHOLE_BELOW = 256 * 10**6
+
+
+def analyse(request: Request, step: Progress) -> tuple[Findings, Iterable[Curves]]:
+    """The findings, and all the curves in batches."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", EigencurvesWarning)
+        findings, batches = _fit(request, step)
+        findings = _examine(findings, batches, step)
+    told = dict.fromkeys(with_flags(str(each.message)) for each in caught)
+    return replace(findings, warnings=tuple(told)), batches
+
+
+def summary_of(findings: Findings) -> dict[str, Any]:
+    """The content of summary.json."""
+    model, inference, comparison = findings.model, findings.inference, findings.comparison
+    summary = {
+        "n_curves": findings.survey.n_curves,
+        "n_observations": findings.survey.n_observations,
+        "n_points": len(model.points_),
+        "kind": model._fitted.kind,
+        "n_components": model.n_components_,
+        "alpha": np.asarray(model.alpha_).tolist(),
+        "noise_variance": float(model.noise_variance_),
+        "eigenvalues": model.eigenvalues_.tolist(),
+        "explained_variance_ratio": model.explained_variance_ratio_.tolist(),
+    }
+    if inference is not None:
+        summary["eigenvalue_intervals"] = _limits(inference.eigenvalues)
+        summary["explained_variance_ratio_intervals"] = _limits(inference.explained_variance_ratio)
+    if comparison is not None:
+        summary["groups"] = {
+            "column": findings.request.group,
+            "sizes": dict(zip(map(str, comparison.labels), comparison.sizes.tolist(), strict=True)),
+            "mean_p_value": comparison.mean_p_value,
+            "covariance_p_value": comparison.covariance_p_value,
+        }
+    if findings.is_sampled:
+        summary["n_sampled"] = len(findings.reading.curves)
+    return summary | {
+        "warnings": list(findings.warnings),
+        "read": findings.description,
+        "version": __version__,
+    }
+
+
+def _fit(request: Request, step: Progress) -> tuple[Findings, Iterable[Curves]]:
+    step(f"Reading {request.file.name}")
+    readings = read_batches(request.file, ReadOptions(**request.reading), whole_below=WHOLE_BELOW)
+    reading = next(readings)
+    curves, model = reading.curves, FPCA(**request.settings)
+    request = replace(request, group=_group_column(request.group, curves))
+    if next(readings, None) is None:
+        step(f"Fitting {len(curves):,} curves")
+        model.fit(curves)._dated = curves.dated
+        return Findings(request, Survey(reading, len(curves), curves.n_observations), model), [
+            curves
+        ]
+    del readings, reading, curves
+
+    def on_batch(number: int, count: int) -> None:
+        step(f"Pass {number} over {request.file.name}: {count:,} curves")
+
+    file = LargeFile(request.file, on_batch, **request.reading)
+    file.fit(model)
+    return Findings(request, file.survey, model, is_sampled=True), file
+
+
+def _group_column(name: str | None, curves: Curves) -> str | None:
+    """The file's own spelling of the column."""
+    if name is None or name in curves.covariates:
+        return name
+    for column in curves.covariates:
+        if fold(column) == fold(name):
+            return column
+    others = f" The file has {listing(curves.covariates, 12)}." if curves.covariates else ""
+    raise ValueError(f"--group {name!r} must be a column with one label for each curve.{others}")
+
+
+def _examine(findings: Findings, batches: Iterable[Curves], step: Progress) -> Findings:
+    model, curves, group = findings.model, findings.reading.curves, findings.request.group
+
+    def optional(what: str, work: Callable[[], Result]) -> Result | None:
+        """The components are worth having even where the data allows no more."""
+        step(f"Working out the {what}")
+        try:
+            return work()
+        except ValueError as error:
+            warnings.warn(f"The report has no {what}. {error}", EigencurvesWarning, stacklevel=2)
+            return None
+
+    if group is not None:
+        step("Comparing the groups")
+        findings = replace(findings, comparison=compare_groups(model, curves, group))
+    if isinstance(batches, LargeFile):
+        inference = optional("error bars", lambda: batches.inference(model))
+    else:
+        inference = optional("error bars", lambda: model.inference(curves))
+    path = None
+    if model.alpha == "auto" and model._fitted.kind != "sparse" and not findings.is_sampled:
+        path = optional("cross-validation curve", lambda: model.smoothing_path(curves))
+    unusual = optional("list of unusual curves", lambda: outliers(model, curves))
+    return replace(findings, inference=inference, path=path, unusual=unusual)
+
+
+def _limits(interval: Interval) -> list[list[float | None]]:
+    """Pairs of limits, with null for an open end, since JSON has no infinity."""
+    pairs = np.column_stack([interval.lower, interval.upper]).tolist()
+    return [[limit if np.isfinite(limit) else None for limit in pair] for pair in pairs]

@@ -1,0 +1,124 @@
+"""What each command does. Each returns the text to print."""
+
+import json
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from eigencurves.cli.analysis import WHOLE_BELOW, analyse, summary_of
+from eigencurves.cli.output import results_folder
+from eigencurves.cli.tables import write_components, write_scores
+from eigencurves.cli.terminal import Progress, printable
+from eigencurves.datasets import EL_NINO_FILE
+from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators.storage import load
+from eigencurves.estimators.summary import summarise
+from eigencurves.inputs.curves import Curves
+from eigencurves.inputs.files import ReadOptions, read_batches
+from eigencurves.report.findings import Request
+
+_FIT_FILES = ("report.html", "components.csv", "scores.csv", "summary.json", "model.npz")
+
+
+def demo(arguments: Namespace, step: Progress) -> str:
+    request = Request(EL_NINO_FILE, settings=_settings(arguments))
+    return _fit(request, arguments, step)
+
+
+def fit(arguments: Namespace, step: Progress) -> str:
+    reading = _read_options(arguments).given()
+    if arguments.group is not None:
+        reading["covariates"] = [*reading.get("covariates", ()), arguments.group]
+    request = Request(arguments.file, reading, _settings(arguments), arguments.group)
+    return _fit(request, arguments, step)
+
+
+def apply(arguments: Namespace, step: Progress) -> str:
+    model, options = load(arguments.model), _read_options(arguments)
+    out = arguments.out or Path(f"{arguments.file.stem}-scores")
+    counts, description = {"n_curves": 0, "n_observations": 0}, ""
+
+    def batches() -> Iterator[Curves]:
+        nonlocal description
+        for reading in read_batches(arguments.file, options, whole_below=WHOLE_BELOW):
+            counts["n_curves"] += len(reading.curves)
+            counts["n_observations"] += reading.curves.n_observations
+            description = reading.describe(**counts)
+            step(f"Scoring {counts['n_curves']:,} curves")
+            yield reading.curves
+
+    inputs = [arguments.model, arguments.file]
+    with results_folder(out, "apply", ["scores.csv"], inputs) as folder:
+        step(f"Reading {arguments.file.name}")
+        write_scores(folder / "scores.csv", model, batches())
+    if arguments.json:
+        return _json(counts | {"n_components": model.n_components_, "read": description})
+    return f"{printable(description)}\nWrote {out / 'scores.csv'}"
+
+
+def theory(arguments: Namespace, step: Progress) -> str:
+    from eigencurves.study import run_study
+
+    def report(name: str, done: int, total: int) -> None:
+        step(f"{name} ({done} of {total} done)")
+
+    out = arguments.out or Path("theory-results")
+    with results_folder(out, "theory", ["claims.csv", "claims.md"]) as folder:
+        claims = run_study(folder, report, quick=arguments.quick)
+    if arguments.json:
+        return _json({"claims": [asdict(claim) for claim in claims]})
+    lines = [
+        f"{each.verdict}  {each.claim}\n       predicted {each.predicted}, measured {each.measured}"
+        for each in claims
+    ]
+    held = f"{sum(claim.holds for claim in claims)} of {len(claims)} claims hold."
+    return "\n".join([*lines, "", f"{held} The table and figures are in {out / 'claims.md'}"])
+
+
+COMMANDS = {command.__name__: command for command in (demo, fit, apply, theory)}
+
+
+def _fit(request: Request, arguments: Namespace, step: Progress) -> str:
+    out = arguments.out or Path(f"{request.file.stem}-results")
+    with results_folder(out, "fit", _FIT_FILES, [request.file]) as folder:
+        findings, batches = analyse(request, step)
+        model, dated = findings.model, findings.reading.curves.dated
+        summary = _json(summary_of(findings))
+        step("Writing the scores")
+        write_scores(folder / "scores.csv", model, batches)
+        write_components(folder / "components.csv", model, dated)
+        (folder / "summary.json").write_text(summary + "\n", "utf-8")
+        model.save(folder / "model.npz")
+        step("Drawing the report")
+        # Imported late, so that a refusal does not wait for matplotlib.
+        from eigencurves.report.page import render
+
+        (folder / "report.html").write_text(render(findings), "utf-8", errors="replace")
+    if arguments.json:
+        return summary
+    paragraphs = [printable(findings.description), summarise(model._fitted, dated)]
+    if findings.comparison is not None:
+        paragraphs.append("\n".join(map(printable, repr(findings.comparison).split("\n"))))
+    paragraphs += [f"Warning: {printable(warning)}" for warning in findings.warnings]
+    paragraphs.append(f"Open {out / 'report.html'}\nBeside it: {', '.join(_FIT_FILES[1:])}")
+    return "\n\n".join(paragraphs)
+
+
+def _settings(arguments: Namespace) -> dict[str, Any]:
+    return _given(arguments, list(FPCA().get_params()))
+
+
+def _read_options(arguments: Namespace) -> ReadOptions:
+    return ReadOptions(**_given(arguments, [option.name for option in fields(ReadOptions)]))
+
+
+def _given(arguments: Namespace, names: list[str]) -> dict[str, Any]:
+    return {
+        name: each for name, each in vars(arguments).items() if name in names and each is not None
+    }
+
+
+def _json(summary: dict[str, Any]) -> str:
+    return json.dumps(summary, indent=2, allow_nan=False)

@@ -1,0 +1,1 @@
+"""The one-file HTML report: `findings` go in, and `page.render` gives the text."""

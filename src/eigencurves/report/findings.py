@@ -1,0 +1,72 @@
+"""What a report is made from."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from eigencurves.analysis.groups import GroupComparison
+from eigencurves.analysis.unusual import Outliers
+from eigencurves.base import Array
+from eigencurves.datasets import EL_NINO_FILE
+from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators.large_files import Survey
+from eigencurves.estimators.path import SmoothingPath
+from eigencurves.inference.result import Inference
+from eigencurves.inputs.curves import Curves
+from eigencurves.inputs.files import Reading
+
+
+@dataclass(frozen=True)
+class Request:
+    """A file, the keywords of `read_curves` and of `FPCA`, and the column of groups to compare."""
+
+    file: Path
+    reading: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    group: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """A `model` of all the curves, and what else could be worked out.
+
+    If `is_sampled`, the file was too large to hold, and all but the model rests on the sample.
+    """
+
+    request: Request
+    survey: Survey
+    model: FPCA
+    is_sampled: bool = False
+    inference: Inference | None = None
+    path: SmoothingPath | None = None
+    comparison: GroupComparison | None = None
+    unusual: Outliers | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def reading(self) -> Reading:
+        return self.survey.reading
+
+    @property
+    def description(self) -> str:
+        """How the file was read."""
+        return self.reading.describe(self.survey.n_curves, self.survey.n_observations)
+
+    @property
+    def curves(self) -> Curves:
+        return self.reading.curves
+
+    @cached_property
+    def scores(self) -> Array:
+        """Those of `curves`, (n, K)."""
+        return self.model.transform(self.curves)
+
+    @property
+    def axis_labels(self) -> dict[str, str | None]:
+        """What the file calls the points and the values."""
+        if self.request.file == EL_NINO_FILE:
+            return {"xlabel": "Month", "ylabel": "Temperature (°C)"}
+        name, unit = self.reading.point_name, self.reading.unit
+        across = f"{name} ({unit})" if name and unit else name or unit
+        return {"xlabel": across, "ylabel": self.reading.value_name}

@@ -1,0 +1,192 @@
+"""The sections on the fit: what was read, what was chosen, and each component."""
+
+import numpy as np
+
+from eigencurves import plot
+from eigencurves.base import Interval
+from eigencurves.datasets import EL_NINO_FILE
+from eigencurves.estimators.summary import penalty_name, percent
+from eigencurves.report import words
+from eigencurves.report.findings import Findings
+from eigencurves.report.layout import Section, picture
+from eigencurves.solver.count import AUTO_MOST, AUTO_SHARE
+
+_CURVES_DRAWN = 100
+_ROUTES = {
+    "complete": "",
+    "gappy": "The gaps were allowed for by estimating what the other curves and the rest of each "
+    "curve say about them. No curve was dropped.",
+    "sparse": "Each curve has too few measurements to stand alone, so the mean and the patterns "
+    "were estimated from all of them together. Shares of variance leave the noise out.",
+}
+_EL_NINO = (
+    "Each curve is one year of monthly temperatures in the Pacific off Peru and Ecuador (the Niño "
+    "1+2 region), from ERSST v3b by NOAA's National Weather Service."
+)
+
+
+def read(findings: Findings) -> Section:
+    model, curves = findings.model, findings.curves
+    sampled = (
+        "The file was too large to hold in memory. The components, their shares and scores.csv "
+        "come from all of its curves. The error bars, the pictures of curves and scores, the "
+        f"groups and the unusual curves come from a random sample of {len(curves):,}, so the error "
+        "bars are wider than they need be and other unusual curves may exist."
+    )
+    shown = "The curves" if len(curves) <= _CURVES_DRAWN else f"{_CURVES_DRAWN} of the curves"
+    paragraphs = [
+        _EL_NINO if findings.request.file == EL_NINO_FILE else "",
+        findings.description,
+        _ROUTES[model._fitted.kind],
+        sampled if findings.is_sampled else "",
+    ]
+    pictures = [
+        picture(
+            f"{shown} as measured, and the mean.",
+            lambda ax: plot.curves(model, curves, most=_CURVES_DRAWN, ax=ax),
+            **findings.axis_labels,
+        )
+    ]
+    if model._fitted.kind != "complete":
+        counts = curves.form.counts
+        partial = counts[counts < counts.max()] if model._fitted.kind == "gappy" else counts
+        typical = np.median(partial) if len(partial) else counts[0]
+        one = curves[int(np.abs(counts - typical).argmin())]
+        pictures.append(
+            picture(
+                "One curve, estimated from its measurements (dots). The dark band holds the curve "
+                "and the light band a new measurement, each with 95% probability.",
+                lambda ax: plot.reconstruction(model, one, ax=ax),
+                **findings.axis_labels,
+            )
+        )
+    return Section("What was read", paragraphs, pictures)
+
+
+def chosen(findings: Findings) -> Section:
+    model, inference, path = findings.model, findings.inference, findings.path
+    pictures = [
+        picture(
+            "The share of each component" + (", with its 95% interval." if inference else "."),
+            lambda ax: plot.scree(model, inference, ax=ax),
+        )
+    ]
+    if path is not None:
+        pictures.append(
+            picture(
+                "How far the components miss a curve that was left out, from little smoothing to "
+                "much. Lower is better.",
+                lambda ax: plot.cross_validation(model, path, ax=ax),
+            )
+        )
+    paragraphs = [_why_count(findings), _why_smoothing(findings), _noise(findings)]
+    return Section("What was chosen, and why", paragraphs, pictures, _table(findings))
+
+
+def components(findings: Findings) -> Section:
+    count = findings.model.n_components_
+    paragraphs = [
+        "A component is a pattern by which curves differ from the mean. Each curve has a score on "
+        "it, which says how much of the pattern that curve shows. Which direction counts as high "
+        "is a convention.",
+        f"The first {AUTO_MOST} are shown; components.csv has all {count}." * (count > AUTO_MOST),
+    ]
+    parts = [_component(findings, k) for k in range(min(count, AUTO_MOST))]
+    return Section("The components", paragraphs, parts=parts)
+
+
+def _component(findings: Findings, k: int) -> Section:
+    model, inference, curves = findings.model, findings.inference, findings.curves
+    points = model.points_
+    share = percent(model.explained_variance_ratio_[k])
+    sure, caption = "", "The component itself."
+    if inference is not None:
+        sure = (
+            f"With 95% confidence it explains {_range(inference.explained_variance_ratio, k)}. "
+            + words.certainty(points, inference.pointwise, k)
+        )
+        if rivals := [other + 1 for pair in inference.tied if k in pair for other in pair]:
+            others = words.joined(f"component {rival}" for rival in rivals if rival != k + 1)
+            sure += f" Its variance is so close to that of {others} that they may be mixed."
+        caption += " The dark band holds at each point, the light band for the whole curve (95%)."
+    lowest, highest = curves.ids[[findings.scores[:, k].argmin(), findings.scores[:, k].argmax()]]
+    extremes = (
+        f" {'In the sample, the' if findings.is_sampled else 'The'} highest score is that of "
+        f"{words.name(highest)}, and the lowest that of {words.name(lowest)}."
+    )
+    labels = findings.axis_labels | {"title": ""}
+    pictures = [
+        picture(
+            "The mean, and curves with a high score (solid) and a low score (dashed).",
+            lambda ax: plot.modes(model, which=k + 1, axes=ax),
+            **labels,
+        ),
+        picture(
+            caption,
+            lambda ax: plot.components(model, inference, which=k + 1, axes=ax),
+            **labels | {"ylabel": None},
+        ),
+    ]
+    story = words.shape(points, model.components_[k], curves.dated) + extremes
+    return Section(f"Component {k + 1}: {share} of the variance", [story, sure], pictures)
+
+
+def _why_count(findings: Findings) -> str:
+    model = findings.model
+    count, wanted = model.n_components_, model.n_components
+    kept = f"{words.counted(count, 'component')} {'was' if count == 1 else 'were'} kept"
+    if isinstance(wanted, int):
+        return f"{kept}, as you asked."
+    if isinstance(wanted, float):
+        return f"{kept}: the fewest that hold {100 * wanted:g}% of the variance that is not noise."
+    if count == AUTO_MOST:
+        return f"{kept}, which is the most without --components."
+    return (
+        f"{kept}: the fewest that hold {AUTO_SHARE:.0%} of the variance that is not noise, but "
+        "none that cannot be told from noise. Use --components for another number."
+    )
+
+
+def _why_smoothing(findings: Findings) -> str:
+    model = findings.model
+    penalty = f"The components were smoothed by a penalty on their {penalty_name(model._fitted)}."
+    cycle = f" They repeat with a period of {model.period:g}." if model.period else ""
+    if model._fitted.kind == "sparse" and not np.any(model.alpha_):
+        return f"{penalty} Its strength was chosen to make the measurements most likely.{cycle}"
+    if not isinstance(model.alpha, str):
+        if not np.any(model.alpha_):
+            return f"The components were not smoothed, as you asked.{cycle}"
+        return f"{penalty} You set its strength, α = {model.alpha_:.3g}.{cycle}"
+    strength = "for each component" if model.alpha == "each" else f"α = {model.alpha_:.3g}"
+    return (
+        f"{penalty} Its strength, {strength}, was chosen by cross-validation, so that the "
+        f"components best describe a curve that was left out of the fit.{cycle}"
+    )
+
+
+def _noise(findings: Findings) -> str:
+    model = findings.model
+    deviation = f"a standard deviation of {np.sqrt(model.noise_variance_):.3g}"
+    if model.noise != "auto":
+        return f"You set the noise in one measurement to {deviation}."
+    if model.noise_variance_ == 0:
+        return "No measurement noise was found."
+    return f"The noise in one measurement was estimated to have {deviation}."
+
+
+def _table(findings: Findings) -> list[list[str]]:
+    model, inference = findings.model, findings.inference
+    shares, rows = model.explained_variance_ratio_, range(model.n_components_)
+    columns = [["Component", *(str(k + 1) for k in rows)], ["Explains", *map(percent, shares)]]
+    if inference is not None:
+        interval = inference.explained_variance_ratio
+        columns.append(["95% interval", *(_range(interval, k) for k in rows)])
+    columns.append(["Running total", *map(percent, shares.cumsum())])
+    columns.append(["Eigenvalue", *(f"{value:.4g}" for value in model.eigenvalues_)])
+    if np.ndim(model.alpha_):
+        columns.append(["α", *(f"{alpha:.3g}" for alpha in np.ravel(model.alpha_))])
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _range(shares: Interval, k: int) -> str:
+    return f"{percent(shares.lower[k]).removesuffix('%')}–{percent(shares.upper[k])}"

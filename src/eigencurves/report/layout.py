@@ -1,0 +1,58 @@
+"""The parts that a page is built from."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from eigencurves.plot.style import plain, tidy
+
+# Small enough that the lettering is still legible at the width of a phone.
+_INCHES = (4.2, 2.9)
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "eigencurves",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.size": 9,
+    "axes.formatter.limits": (-4, 5),
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image that carries its own data in its `address`."""
+
+    address: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """Plain text, which the template escapes. The first row of `table` is its header."""
+
+    title: str
+    paragraphs: Sequence[str]
+    pictures: Sequence[Picture] = ()
+    table: Sequence[Sequence[str]] = ()
+    parts: Sequence["Section"] = ()
+
+
+def picture(caption: str, draw: Callable[[Axes], object], **labels: str | None) -> Picture:
+    """What `draw` puts on fresh axes, with `labels` such as `xlabel` from the user's file."""
+    buffer = io.BytesIO()
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # The browser sets the text, with fonts of its own.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=_INCHES)
+        # Fixed margins halve the time, since an automatic layout draws everything twice.
+        ax = tidy(figure.add_axes((0.17, 0.16, 0.79, 0.76)))
+        draw(ax)
+        ax.set(**{name: plain(text) for name, text in labels.items() if text is not None})
+        figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    data = base64.b64encode(buffer.getvalue()).decode()
+    return Picture(f"data:image/svg+xml;base64,{data}", caption)

@@ -1,0 +1,88 @@
+"""Numbers and shapes in plain words."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from eigencurves.base import Array, Interval
+from eigencurves.inputs.points import point_text
+
+# A stretch with less than this share of a component's square is not worth a mention.
+_MINOR = 0.03
+_MOST_STRETCHES = 4
+_LONGEST_NAME = 80
+
+
+def counted(count: float, noun: str) -> str:
+    """Such as "1 curve" or "1,200 curves"."""
+    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+
+
+def joined(items: Iterable[object]) -> str:
+    """Such as "a, b and c"."""
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def place(point: float, points: Array, dated: bool) -> str:
+    """A point, rounded to about a hundredth of the range of `points`."""
+    digits = int(np.ceil(2 - np.log10(points[-1] - points[0]) - 0.31))
+    return point_text(round(float(point), max(digits, 0)) + 0.0, dated)
+
+
+def shape(points: Array, component: Array, dated: bool) -> str:
+    """Where a curve with a high score on a `component` (m,) lies, relative to the mean."""
+
+    def at(index: int | np.intp) -> str:
+        return place(points[index], points, dated)
+
+    def side(index: int | np.intp) -> str:
+        return "above" if component[index] > 0 else "below"
+
+    energy = component**2 * np.gradient(points)
+    runs = np.split(np.arange(len(points)), np.flatnonzero(np.diff(component > 0)) + 1)
+    major = [run for run in runs if energy[run].sum() >= _MINOR * energy.sum()]
+    peak = np.abs(component).argmax()
+    if len(runs) == 1:
+        story = f"lies {side(peak)} the mean throughout"
+    elif 0 < len(major) <= _MOST_STRETCHES:
+        stretches: dict[str, list[str]] = {}
+        for run in major:
+            first, last = at(run[0]), at(run[-1])
+            where = f"at {first}" if first == last else f"from {first} to {last}"
+            stretches.setdefault(side(run[0]), []).append(where)
+        story = "lies " + ", and ".join(
+            f"{which} the mean {joined(wheres)}" for which, wheres in stretches.items()
+        )
+    else:
+        story = f"crosses the mean {len(runs) - 1} times"
+    return (
+        f"A curve with a high score {story}. It is furthest {side(peak)} near {at(peak)}. "
+        "A low score means the opposite."
+    )
+
+
+def certainty(points: Array, band: Interval, k: int) -> str:
+    """How well the pointwise `band` fixes component `k`."""
+    steps = np.gradient(points)
+    margins = (band.upper[k] - band.lower[k]) / 2
+    ratio = np.sqrt((margins**2 @ steps) / (band.estimate[k] ** 2 @ steps))
+    if ratio < 0.3:
+        verdict = "is well determined"
+    elif ratio < 0.7:
+        verdict = "is known in outline, but not in detail"
+    else:
+        verdict = "is poorly determined"
+    size = f"{ratio:.0%}" if ratio >= 0.01 else "under 1%"
+    return f"Its shape {verdict}: the margin of error is typically {size} of its size."
+
+
+def name(text: object) -> str:
+    """An id or a label in quotation marks, cut to a length that fits a sentence."""
+    return f"“{short(text)}”"
+
+
+def short(text: object) -> str:
+    """A user's text, cut to a length that fits a table."""
+    whole = str(text)
+    return whole if len(whole) <= _LONGEST_NAME else whole[: _LONGEST_NAME - 1] + "…"
