@@ -32,7 +32,7 @@ class Block:
         return self.totals(np.ones((len(self.points), 1)))[:, 0] * np.ones(self.centred.shape[0])
 
     def counts_by(self, members: Array) -> Array:
-        """How many curves of each group were measured at each point, (G, p), for `members` (G, n)."""
+        """The number of each group's curves seen at each point, (G, p), for `members` (G, n)."""
         if self.seen is None:
             return np.outer(members.sum(axis=1), np.ones(len(self.points)))
         return members @ self.seen

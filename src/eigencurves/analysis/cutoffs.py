@@ -25,9 +25,9 @@ def new_row_limit(n_rows: float, width: int, level: float) -> float:
     return float(scale * fdtri(width, n_rows - width, level))
 
 
-def robust_distances(scores: Array) -> tuple[Array, int]:
-    """Each row's squared distance (n,) from the ordinary ones among the other rows of `scores`
-    (n, K), whose columns have a variance near 1; and the number of those.
+def robust_distances(scores: Array, level: float) -> tuple[Array, float]:
+    """Each row's distance (n,) from the ordinary ones among the other rows of `scores`
+    (n, K), whose columns have a variance near 1; and the `level` quantile for an ordinary row.
 
     Concentration steps find the most compact three quarters of the rows, as for the minimum
     covariance determinant. That core then takes in every row that is plausible given it.
@@ -47,7 +47,12 @@ def robust_distances(scores: Array) -> tuple[Array, int]:
         if len(core) == len(previous) and share == 1 - _TRIMMED:
             break
         share = 1 - _TRIMMED
-    return squares, len(core) - 1
+    distances, limit = np.sqrt(squares), np.sqrt(new_row_limit(len(core) - 1, width, level))
+    # More rows in the outer tenth than a few outliers explain: the scores have heavy tails.
+    outer = np.mean(squares > new_row_limit(len(core) - 1, width, 0.9))
+    if outer > 0.16 + 0.5 / np.sqrt(n_rows):
+        limit = max(limit, tail_limit(distances + 1e-9, level, power=0))
+    return distances, float(limit)
 
 
 def _shrinkage(width: int, share: float) -> float:

@@ -118,7 +118,7 @@ class _Factors:
         self.remainder = max(left, 1e-10 * fitted.total_variance)
 
     def given(self, block: Block) -> tuple[Array, Array]:
-        """The loadings (K, p), and the covariances (n or 1, K, K) of the scores given the points."""
+        """The loadings (K, p), and the conditional covariances (n or 1, K, K) of the scores."""
         count = len(self.spreads)
         shapes = self.fitted.components_at(block.points)[:count]
         shapes = shapes * (self.spreads * np.sqrt(self.fitted.axis.length))[:, None]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
-from scipy.special import chdtri, ndtri
+from scipy.special import chdtri
 
 from eigencurves.analysis.blocks import blocks
 from eigencurves.analysis.cutoffs import mahalanobis, new_row_limit, robust_distances, tail_limit
@@ -24,6 +24,7 @@ from eigencurves.threads import serial_blas
 # Fewer new curves than this are judged by the model, not by each other.
 _ENOUGH_CURVES = 20
 _FEWEST_CURVES = 6
+_NEGLIGIBLE = 1e-5
 _REASONS = ("score", "residual", "peak")
 
 
@@ -102,29 +103,23 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
         covariance = score_covariance(fitted)
         spreads = np.sqrt(covariance.diagonal())
         scores = scores / spreads
-        squares = mahalanobis(scores, covariance / np.outer(spreads, spreads))
+        distances = np.sqrt(mahalanobis(scores, covariance / np.outer(spreads, spreads)))
         # Where the components hold everything, residuals are rounding error.
-        floor = 1e-6 * np.sqrt(fitted.total_variance)
-        limits = [new_row_limit(fitted.n_curves, len(spreads), each)]
-        limits += [max(limit, floor) for limit in _limits_of_model(fitted, np.median(counts), each)]
-        alike = np.mean((squares > limits[0]) | (residuals > limits[1])) <= max(0.5, 1 - level / 2)
-        if alike and len(form) >= max(min(_ENOUGH_CURVES, fitted.n_curves), _FEWEST_CURVES):
+        floor = _NEGLIGIBLE * np.sqrt(fitted.total_variance)
+        typical = float(np.median(counts))
+        far, poor, _ = _cutoffs_of_model(fitted, typical, 0.99)
+        foreign = np.median(distances) > far or np.median(residuals) > max(poor, floor)
+        if foreign or len(form) < max(min(_ENOUGH_CURVES, fitted.n_curves), _FEWEST_CURVES):
+            score, residual, peak = _cutoffs_of_model(fitted, typical, each)
+        else:
             # Distances in more directions than this would be all estimation error.
-            scores = scores[:, : len(form) // 2 - 1]
-            squares, others = robust_distances(scores)
-            limits[0] = new_row_limit(others, scores.shape[1], each)
-            limits[1] = tail_limit(np.maximum(residuals, floor), each, power=2 / 3)
-            limits[2] = tail_limit(np.maximum(peaks, floor), each, power=0)
+            distances, score = robust_distances(scores[:, : len(form) // 2 - 1], each)
+            residual = tail_limit(np.maximum(residuals, floor), each, power=2 / 3)
+            peak = tail_limit(np.maximum(peaks, floor), each, power=0)
     ids = X.ids if isinstance(X, Curves) else form.ids
+    names = np.arange(len(form)) if ids is None else np.asarray(ids)
     return Outliers(
-        np.arange(len(form)) if ids is None else np.asarray(ids),
-        np.sqrt(squares),
-        residuals,
-        peaks,
-        float(np.sqrt(limits[0])),
-        float(limits[1]),
-        float(limits[2]),
-        level,
+        names, distances, residuals, peaks, score, max(residual, floor), max(peak, floor), level
     )
 
 
@@ -144,16 +139,17 @@ def _residuals(fitted: Fitted, form: Form, scores: Array) -> Array:
     return found
 
 
-def _limits_of_model(fitted: Fitted, n_points: float, level: float) -> Array:
-    """Cautious limits for a new curve's residual and peak distances. The model does not keep how
-    its unexplained variance is spread, so all that is not noise is taken to have one shape."""
+def _cutoffs_of_model(fitted: Fitted, n_points: float, level: float) -> tuple[float, float, float]:
+    """Cautious cut-offs for a new curve. The model does not keep how its unexplained variance is
+    spread, so all that is not noise is taken to have one shape, whose peak is 5 times its norm."""
     count, n_curves = len(fitted.components.explained), fitted.n_curves
+    score = float(np.sqrt(new_row_limit(n_curves, count, level)))
     if n_curves < count + 2:
-        return np.full(2, np.inf)
+        return score, np.inf, np.inf
     # The components fit new curves less well than those that they were found in.
     variance = unexplained_variance(fitted) * (n_curves + count + 1) / (n_curves - count - 1)
     white = min(fitted.noise_variance, variance)
-    squares = (variance - white) * chdtri(1, 1 - level) + white * chdtri(
-        n_points, 1 - level
-    ) / n_points
-    return np.array([np.sqrt(squares), -ndtri((1 - level) / 2 / n_points) * np.sqrt(2 * variance)])
+    shape = (variance - white) * chdtri(1, 1 - level)
+    residual = np.sqrt(shape + white * chdtri(n_points, 1 - level) / n_points)
+    peak = np.sqrt(25 * shape + white * chdtri(1, (1 - level) / n_points))
+    return score, float(residual), float(peak)
