@@ -126,8 +126,9 @@ def _draw(ax: Axes, alphas: Array, bias: Array, bound: Array) -> None:
         shown = np.where(bias[:, k] > 0, bias[:, k], np.nan)
         ax.loglog(alphas, shown, color=colour(k), label=f"k = {k + 1}")
         ax.loglog(alphas, bound[:, k], "--", color=colour(k), linewidth=1)
-        if not bias[:, k].any():
-            ax.text(0.97, 0.03, f"k = {k + 1}: no bias", ha="right", transform=ax.transAxes)
+        if not bias[_INSIDE, k].any():
+            note = f"k = {k + 1} starts unbiased"
+            ax.text(1, 0.1, note, color=colour(k), ha="right", transform=ax.transAxes)
     limit = alphas[_INSIDE][-1]
     ax.axvline(limit, color=GREY, linewidth=0.6)
     ax.text(limit, 0.02, " α₀", color=GREY, transform=ax.get_xaxis_transform())

@@ -52,7 +52,7 @@ def near(claim: str, measured: ArrayLike, predicted: ArrayLike, tolerance: Array
     values, targets, slack = map(np.ravel, np.broadcast_arrays(measured, predicted, tolerance))
     strain = np.abs(values - targets) / slack
     worst = strain.argmax()
-    decimals = max(1 - int(np.floor(np.log10(slack[worst]))), 0)
+    decimals = int(np.fmin(np.fmax(1 - np.floor(np.log10(slack[worst])), 0), 12))
     value, target, margin = (f"{each[worst]:.{decimals}f}" for each in (values, targets, slack))
     return Claim(claim, f"{target} ± {margin}", value, _verdict(strain <= 1))
 

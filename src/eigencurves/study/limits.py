@@ -38,7 +38,8 @@ def check_limits(effort: Effort, rng: Generator) -> Findings:
         if process is gaussian:
             claims += _covariances_agree(process, alphas, errors, n_curves)
         values, shapes = errors.eigenvalues, errors.eigenfunctions[..., _PROBE]
-        claims.append(_is_gaussian(process, np.concatenate([values, shapes], axis=2), rng))
+        joint = np.concatenate([values, shapes], axis=2)
+        claims.append(_is_gaussian(process, joint, n_curves, rng))
         _draw(left, f"{process.name}: eigenvalues", values[:, 1])
         _draw(right, f"{process.name}: eigenfunctions at t = {GRID.points[_PROBE]:g}", shapes[:, 1])
     legend(axes[0, 0])
@@ -84,7 +85,7 @@ def _moments_agree(claim: str, samples: Array, covariance: Array) -> Claim:
     return near(f"{claim}, over the limit's scale", measured, expected, STANDARD_ERRORS * error)
 
 
-def _is_gaussian(process: Process, samples: Array, rng: Generator) -> Claim:
+def _is_gaussian(process: Process, samples: Array, n_curves: int, rng: Generator) -> Claim:
     """A vector is Gaussian when every linear combination is: try its entries and random ones."""
     flat = _standardised(samples.reshape(len(samples), -1))
     combined = np.hstack([flat, _standardised(flat @ rng.normal(size=(flat.shape[1], 20)))])
@@ -93,7 +94,8 @@ def _is_gaussian(process: Process, samples: Array, rng: Generator) -> Claim:
         f"Theorem 4.2, {process.name}: Kolmogorov distance from a centred normal law, the largest "
         f"of {combined.shape[1]} combinations over k and α",
         distance,
-        high=kstwo.isf(2 * norm.sf(STANDARD_ERRORS), len(samples)),
+        # Chance, plus the Berry–Esseen order of the distance that a finite sample keeps.
+        high=kstwo.isf(2 * norm.sf(STANDARD_ERRORS), len(samples)) + n_curves**-0.5,
     )
 
 

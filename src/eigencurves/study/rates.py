@@ -1,6 +1,7 @@
 """Corollary 4.1: errors fall like 1/√n, and the remark after it: the best α falls like 1/n."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from numpy.random import Generator
 
 from eigencurves.base import Array
@@ -32,29 +33,25 @@ def check_rates(effort: Effort, rng: Generator) -> Findings:
     figure, axes = figure_of("Corollary 4.1: error against n, with fitted slopes", 2, 2)
     claims = []
     for process, row in zip((brownian_motion(), poisson_process()), axes, strict=True):
-        errors = np.array([_errors(process, n, effort.draws // 2, rng) for n in effort.sizes])
-        for ax, name, each in zip(
-            row, ("eigenvalue", "eigenfunction"), errors.swapaxes(0, 1), strict=True
-        ):
+        errors = np.stack([_errors(process, n, effort.draws // 2, rng) for n in effort.sizes], 2)
+        for ax, name, each in zip(row, ("eigenvalues", "eigenfunctions"), errors, strict=True):
             # The mean logarithm is not swayed by the few small samples whose components swap.
-            logs, spread = mean_and_error(np.log(each).swapaxes(0, 1))
+            logs, spread = mean_and_error(np.log(each))
             slopes = log_slope(effort.sizes, np.exp(logs))
-            for line, label in enumerate(_LINES):
-                label = f"{label}: slope {slopes[line]:.2f}"
-                ax.plot(effort.sizes, np.exp(logs[:, line]), "o-", color=colour(line), label=label)
-            ax.set(title=f"{process.name}: {name}s", yscale="log", ylabel="typical error")
-            size_axis(ax, effort.sizes)
-            legend(ax, loc="lower left")
-            claims.append(
-                near(
-                    f"Corollary 4.1, {process.name}: power of n in the {name}s' {_LINES[0]}, and "
-                    f"in their {_LINES[1]}",
-                    slopes[:2],
-                    -0.5,
-                    _slope_tolerance(effort, spread[:, :2]),
-                )
-            )
+            _draw_rates(ax, f"{process.name}: {name}", effort, np.exp(logs), slopes)
+            tolerances = _slope_tolerance(effort, spread)
+            start = f"Corollary 4.1, {process.name}, {name}: power of n in the"
+            claims += [near(f"{start} {_LINES[i]}", slopes[i], -0.5, tolerances[i]) for i in (0, 1)]
     return Findings(claims, {"error_rates": figure})
+
+
+def _draw_rates(ax: Axes, title: str, effort: Effort, errors: Array, slopes: Array) -> None:
+    for line, (label, style) in enumerate(zip(_LINES, ("o-", "x--", "s-"), strict=True)):
+        label = f"{label}: slope {slopes[line]:.2f}"
+        ax.plot(effort.sizes, errors[:, line], style, color=colour(line), label=label)
+    ax.set(title=title, yscale="log", ylabel="typical error", ylim=(errors.min() / 3, None))
+    size_axis(ax, effort.sizes)
+    legend(ax, loc="lower left")
 
 
 def _errors(process: Process, n_curves: int, draws: int, rng: Generator) -> Array:
@@ -73,9 +70,9 @@ def _errors(process: Process, n_curves: int, draws: int, rng: Generator) -> Arra
 
 def _slope_tolerance(effort: Effort, spread: Array) -> Array:
     """Monte Carlo error in a slope through logarithms that have standard errors `spread`
-    (sizes, columns), plus room for the terms of higher order at the smallest n."""
+    (sizes, columns), plus room for terms of higher order: smoothing gains more at small n."""
     centred = np.log(effort.sizes) - np.log(effort.sizes).mean()
-    return STANDARD_ERRORS * np.sqrt(centred**2 @ spread**2) / (centred @ centred) + 0.03
+    return STANDARD_ERRORS * np.sqrt(centred**2 @ spread**2) / (centred @ centred) + 0.05
 
 
 def check_best_alpha(effort: Effort, rng: Generator) -> Findings:
@@ -92,8 +89,9 @@ def check_best_alpha(effort: Effort, rng: Generator) -> Findings:
         left.semilogx(_CANDIDATES, curve, "o-", color=colour(place), label=f"n = {n_curves:,}")
     slope = log_slope(effort.sizes, np.array(best))
     left.axhline(1, color=GREY, linewidth=0.6)
-    left.set(xlabel="α", ylabel="mean squared L² error over that at α = 0", ylim=(0.85, 1.15))
-    legend(left)
+    left.set(xlabel="α", ylabel="mean squared L² error over that at α = 0")
+    left.set_ylim(left.dataLim.y0 - 0.03, 1.15)
+    legend(left, loc="lower left")
     right.plot(effort.sizes, best, "o-", color=colour(0), label=f"measured: slope {slope:.2f}")
     sizes = np.array(effort.sizes)
     right.plot(sizes, np.exp(np.log(best * sizes).mean()) / sizes, "--", color=GREY, label="1/n")

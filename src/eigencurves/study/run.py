@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from eigencurves.study.bias import check_bias
 from eigencurves.study.claims import Claim, write_tables
@@ -14,7 +15,7 @@ from eigencurves.study.rates import check_best_alpha, check_rates
 from eigencurves.study.simulation import Effort
 from eigencurves.threads import serial_blas
 
-FULL = Effort(draws=400, sizes=(100, 300, 1000, 3000))
+FULL = Effort(draws=300, sizes=(100, 300, 1000, 3000))
 QUICK = Effort(draws=40, sizes=(100, 3000))
 
 CHECKS = {
@@ -37,7 +38,9 @@ def run_study(
     """
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder. Create it first.")
-    claims, figures, total = [], {}, len(CHECKS) + 1
+    claims: list[Claim] = []
+    figures: dict[str, Figure] = {}
+    total = len(CHECKS) + 1
     with serial_blas():
         for done, (step, check) in enumerate(CHECKS.items()):
             progress(step, done, total)

@@ -68,9 +68,10 @@ class GaussSpace(KnotSpace):
         upper, weights = self.basis.quadrature(2 * _NODES)
         shares, share_weights = SplineBasis(np.array([0.0, 1.0])).quadrature(_NODES)
         spans = (upper % (1 / self.cells))[:, None]
-        s, t = (upper[:, None] - spans * shares).ravel(), upper.repeat(_NODES)
-        weighted = kernel(s, t) * (weights[:, None] * spans * share_weights).ravel()
-        return self.basis.design(s).T @ scale_rows(self.basis.design(t), weighted)
+        lower = upper[:, None] - spans * shares
+        weighted = kernel(lower, upper[:, None]) * weights[:, None] * spans * share_weights
+        right = scale_rows(self.basis.design(upper.repeat(_NODES)), weighted.ravel())
+        return self.basis.design(lower.ravel()).T @ right
 
 
 gauss_space = lru_cache(maxsize=len(CELLS))(GaussSpace)

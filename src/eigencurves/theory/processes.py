@@ -18,8 +18,8 @@ from eigencurves.theory.checks import (
     on_unit_axis,
 )
 
-# The rest of Remark 4's series changes the covariance by under 2e-6.
-_COSINE_FREQUENCIES = 100
+# The rest of Remark 4's series changes the covariance by under 1e-5.
+_COSINE_FREQUENCIES = 50
 
 
 @dataclass(frozen=True, eq=False)
