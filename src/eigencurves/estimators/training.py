@@ -42,7 +42,7 @@ class Training:
         curves = _read(unit, chosen.rows)
         chunks = (OnCluster if is_dask(form.values) else InMemory)(unit, fitted.weights)
         filled = (curves if fitted.filler is None else fitted.filler.fill(curves)) - fitted.mean
-        subsample = Subsample(filled, chosen.shares, chosen.scales, chosen.n_curves)
+        subsample = Subsample(**vars(chosen), curves=filled)
         if fitted.filler is None:
             return Training(fitted, Complete(chunks), subsample)
         excess = excess_pull(curves, filled, chosen.shares, fitted.filler)
@@ -69,8 +69,8 @@ def on_points(fitted: Fitted, values: Array) -> Array:
 
 def not_training_data(reason: str) -> ValueError:
     return ValueError(
-        f"X is not the training data: {reason}. Pass the curves that the model was fitted on "
-        "(for a weighted fit, in the same order), or fit these first."
+        f"X is not the training data: {reason}. Pass the curves that the model was fitted on, or "
+        "fit these first. A weighted fit needs them in their order, and is saved without weights."
     )
 
 

@@ -1,20 +1,21 @@
 """From the influence of curves to standard errors, and to multiplier draws of the largest error."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from eigencurves.base import Array, Interval
-from eigencurves.inference.bands import DRAWS, largest_deviations, log_interval
-from eigencurves.inference.influence import Influence
+from eigencurves.inference.bands import DRAWS, largest_deviations, log_interval, pointwise_critical
+from eigencurves.inference.influence import Influence, Linearisation
 from eigencurves.inference.subsample import Subsample
 from eigencurves.spaces.space import Space
 
 _MOST_MULTIPLIERS = 256
 # An event too rare to be in the sample can still matter where the curves seem not to vary, as at
-# the start of a counting process. No variance is put below the part of so many average curves.
-_UNSEEN_CURVES = 16
+# the start of a counting process. Bands allow everywhere for the part of so many average curves.
+_UNSEEN_CURVES = 32
 
 
 class Multipliers:
@@ -23,7 +24,8 @@ class Multipliers:
     Many curves are first summed into groups with random signs, which keeps their covariance.
     """
 
-    def __init__(self, count: int, rng: np.random.Generator) -> None:
+    def __init__(self, sample: Subsample, rng: np.random.Generator) -> None:
+        count = len(sample.rows)
         self._signs = rng.choice([-1.0, 1.0], count)
         groups = min(count, _MOST_MULTIPLIERS)
         self._normals = rng.standard_normal((DRAWS, groups), dtype=np.float32)
@@ -44,18 +46,48 @@ class Multipliers:
 
 @dataclass(frozen=True, eq=False)
 class BandErrors:
-    """A component's standard `errors` (m,), and their `largest` multiple in each draw (draws,)."""
+    """A component's standard `errors` (m,), with their typical degrees of `freedom`.
+
+    A simultaneous band is a multiple of the `profile` (m,), and `largest` (draws,) is the multiple
+    that each draw of the error needs.
+    """
 
     errors: Array
+    freedom: float
+    profile: Array
     largest: Array
 
+    def pointwise(self, level: float) -> Array:
+        """The margins (m,) that hold the component at each point."""
+        return pointwise_critical(level, self.freedom) * self.errors
 
-def band_errors(
+    def simultaneous(self, level: float, largest: Array | None = None) -> Array:
+        """The margins (m,) that hold it everywhere, and whatever else `largest` was taken over."""
+        critical = np.quantile(self.largest if largest is None else largest, level)
+        return np.maximum(studentised(critical, self.freedom) * self.profile, self.pointwise(level))
+
+
+def measure(
+    linear: Linearisation, influences: Iterator[Influence], multipliers: Multipliers
+) -> list[tuple[Influence, BandErrors]]:
+    """The errors of each component. Its influence on coordinates is dropped once it is measured,
+    so that memory does not grow with the number of components."""
+    space, nothing = linear.covariance.space, np.empty((0, 0))
+    return [
+        (
+            replace(found, on_coordinates=nothing),
+            _band_errors(found, space, linear.sample, multipliers),
+        )
+        for found in influences
+    ]
+
+
+def _band_errors(
     found: Influence, space: Space, sample: Subsample, multipliers: Multipliers
 ) -> BandErrors:
     """The errors of one component on the grid."""
     parts = space.values(found.on_coordinates)
-    variances = np.einsum("cm,cm->m", parts, parts)
+    variances, freedoms = sample.variances(parts)
     folded = multipliers.fold(parts)
     draws = multipliers.draws(folded)
     # A turn by δ also shortens the component by ‖δ‖²/2. That is all the error there is where the
@@ -64,23 +96,16 @@ def band_errors(
     shortening = 1 - 1 / np.sqrt(1 + np.square(draws) @ weights.astype(np.float32))
     draws -= np.outer(shortening, shape.astype(np.float32))
     second_order = float(np.square(shortening).mean()) * shape**2
-    floor = min(_UNSEEN_CURVES / sample.n_curves, 0.5) * (variances @ weights)
-
-    def errors(first_order: Array) -> Array:
-        return np.sqrt(np.maximum(first_order + second_order, floor))
-
-    scales = errors(np.einsum("gm,gm->m", folded, folded)).astype(np.float32)
-    return BandErrors(errors(variances), largest_deviations(draws, scales))
-
-
-def standard_errors(parts: Array, n_curves: float) -> tuple[Array, Array]:
-    """The standard errors of estimates whose errors have these `parts` (c, ...), and the degrees of
-    freedom of each by Satterthwaite's rule: heavy tails leave a standard error less certain."""
-    sizes = np.linalg.norm(parts, axis=0)
-    squares = (parts / np.where(sizes > 0, sizes, 1.0)) ** 2
-    unevenness = (squares**2).sum(axis=0) - 1 / len(parts)
-    freedom = np.minimum(2 / np.maximum(unevenness, 1e-12), max(n_curves - 1, 1.0))
-    return sizes * np.sqrt(n_curves / max(n_curves - 1, 1.0)), freedom
+    masses = variances * weights + 1e-300
+    unseen = min(_UNSEEN_CURVES / sample.n_curves, 0.5) * masses.sum()
+    # Grouping changes the variances a little, so the draws are measured against their own.
+    drawn = np.sqrt(np.einsum("gm,gm->m", folded, folded) + second_order + unseen)
+    return BandErrors(
+        np.sqrt(np.maximum(variances + second_order, unseen / 2)),
+        float(1 / np.average(1 / freedoms, weights=masses)),
+        np.sqrt(variances + second_order + unseen),
+        largest_deviations(draws, drawn.astype(np.float32)),
+    )
 
 
 def studentised(critical: float | Array, freedom: float | Array) -> Array:
@@ -88,7 +113,9 @@ def studentised(critical: float | Array, freedom: float | Array) -> Array:
     return -stdtrit(freedom, ndtr(-critical))
 
 
-def variance_interval(estimate: Array, centre: Array, margin: Array, noise: Array) -> Interval:
+def variance_interval(
+    estimate: Array, centre: Array, margin: Array, noise: float | Array = 0.0
+) -> Interval:
     """An interval about `centre` that holds `estimate`, for variances from which `noise` was taken.
     The error scales with the variance that was observed, so that sets the logarithmic scale."""
     observed = log_interval(np.maximum(centre + noise, np.maximum(margin / 30, 1e-300)), margin)

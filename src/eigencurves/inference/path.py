@@ -1,6 +1,6 @@
 """Eigenvalues and components along α, with the bands of Theorem 4.2."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -8,11 +8,11 @@ from itertools import groupby
 import numpy as np
 
 from eigencurves.base import Array, Indices, Interval, Penalty
-from eigencurves.inference.bands import DRAWS, band, largest_deviations
+from eigencurves.inference.bands import band, simultaneous_critical
 from eigencurves.inference.errors import (
+    BandErrors,
     Multipliers,
-    band_errors,
-    standard_errors,
+    measure,
     studentised,
     variance_interval,
 )
@@ -24,7 +24,6 @@ from eigencurves.solver.fit import Sample
 from eigencurves.spaces.axis import penalty_order
 from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.resolution import cutoff
-from eigencurves.spaces.space import Space
 from eigencurves.threads import blas_for, serial_blas
 
 _STEPS = 21
@@ -87,17 +86,22 @@ class Path:
 
     def eigenvalue_band(self, level: float) -> Interval:
         """(A, K), simultaneous over both."""
-        spread = self._spread
-        errors, freedom = standard_errors(spread.on_eigenvalues, self.curves.n_curves)
-        margins = errors * studentised(np.quantile(spread.largest_of_eigenvalues, level), freedom)
-        centres = self.eigenvalues - spread.biases
-        return variance_interval(self.eigenvalues, centres, margins, np.zeros_like(centres))
+        found, shape = [each for each, _ in self._measured], self.eigenvalues.shape
+        # Relative errors, since the eigenvalues span many orders of magnitude.
+        parts = np.column_stack([each.on_eigenvalue for each in found]) / self.eigenvalues.ravel()
+        folded = self._multipliers.fold(parts)
+        draws, drawn = self._multipliers.draws(folded), np.linalg.norm(folded, axis=0)
+        variances, freedom = self.curves.variances(parts)
+        critical = studentised(simultaneous_critical(draws, drawn, level), freedom)
+        margins = self.eigenvalues * (critical * np.sqrt(variances)).reshape(shape)
+        centres = self.eigenvalues - np.reshape([each.bias for each in found], shape)
+        return variance_interval(self.eigenvalues, centres, margins)
 
     def component_band(self, level: float) -> Interval:
         """(A, K, m), simultaneous over all three."""
-        critical = np.quantile(self._spread.largest_of_components, level)
-        critical = studentised(critical, max(self.curves.n_curves - 1, 1.0))
-        return band(self.components, critical * self._spread.errors)
+        largest = np.max([errors.largest for _, errors in self._measured], axis=0)
+        margins = [errors.simultaneous(level, largest) for _, errors in self._measured]
+        return band(self.components, np.reshape(margins, self.components.shape))
 
     @property
     def _weights(self) -> Array:
@@ -117,42 +121,18 @@ class Path:
                 )
         return solved
 
-    def _influences(self) -> Iterator[tuple[Space, Influence]]:
-        for sample, run in groupby(zip(self.samples, self.alphas, strict=True), lambda at: at[0]):
-            linear = Linearisation(sample.covariance, self.curves)
-            for _, alpha in run:
-                for found in linear.influences(alpha, len(self.fitted.values)):
-                    yield sample.space, found
+    @cached_property
+    def _multipliers(self) -> Multipliers:
+        return Multipliers(self.curves, np.random.default_rng(0))
 
     @cached_property
-    def _spread(self) -> "_Spread":
-        multipliers = Multipliers(len(self.curves.curves), np.random.default_rng(0))
-        parts, biases, errors, largest = [], [], [], np.zeros(DRAWS)
+    def _measured(self) -> list[tuple[Influence, BandErrors]]:
+        """Every component at the first α, then at the second, and so on."""
+        measured, count = [], len(self.fitted.values)
+        steps = zip(self.samples, self.alphas, strict=True)
         with serial_blas():
-            for space, found in self._influences():
-                spread = band_errors(found, space, self.curves, multipliers)
-                largest = np.maximum(largest, spread.largest)
-                parts.append(found.on_eigenvalue)
-                biases.append(found.bias)
-                errors.append(spread.errors)
-        # Relative errors, since the eigenvalues span many orders of magnitude.
-        folded = multipliers.fold(np.transpose(parts) / self.eigenvalues.ravel())
-        shape = self.eigenvalues.shape
-        return _Spread(
-            np.transpose(parts).reshape(-1, *shape),
-            np.reshape(biases, shape),
-            np.reshape(errors, (*shape, -1)),
-            largest_deviations(multipliers.draws(folded), np.linalg.norm(folded, axis=0)),
-            largest,
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class _Spread:
-    """The sampling errors along a path, and the largest standardised one in each draw."""
-
-    on_eigenvalues: Array
-    biases: Array
-    errors: Array
-    largest_of_eigenvalues: Array
-    largest_of_components: Array
+            for sample, run in groupby(steps, lambda step: step[0]):
+                linear = Linearisation(sample.covariance, self.curves)
+                for _, alpha in run:
+                    measured += measure(linear, linear.influences(alpha, count), self._multipliers)
+        return measured

@@ -11,33 +11,42 @@ _MOST_CURVES = 1500
 
 
 @dataclass(frozen=True, eq=False)
-class Subsample:
-    """Centred `curves` (c, m) that stand for a sample as informative as `n_curves` plain ones.
+class Selection:
+    """The `rows` (c,) that stand for a sample as informative as `n_curves` plain curves.
 
     A mean over the sample is `shares @ terms`, and its variance sums the squares of
-    `spread(terms)`. Gaps are filled, and `excess` (c, m) is then the further pull that a curve has
-    for standing in for those not seen where it was.
+    `spread(terms)`. Each row was seen `copies` (c,) times.
     """
-
-    curves: Array
-    shares: Array
-    scales: Array
-    n_curves: float
-    excess: Array | None = None
-
-    def spread(self, terms: Array) -> Array:
-        """Each curve's part in the error of the mean of `terms`, (c,) or (c, size)."""
-        return ((terms - self.shares @ terms).T * self.scales).T
-
-
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """Which `rows` (c,) to read, and what a `Subsample` needs to know of them."""
 
     rows: Indices
     shares: Array
     scales: Array
+    copies: Array
     n_curves: float
+
+    def spread(self, terms: Array) -> Array:
+        """Each curve's part in the error of the mean of `terms`, (c,) or (c, size)."""
+        parts = terms - self.shares @ terms
+        np.multiply(parts.T, self.scales, out=parts.T)
+        return parts
+
+    def variances(self, parts: Array) -> tuple[Array, Array]:
+        """The variances of errors with these `parts` (c, size), and their degrees of freedom by
+        Satterthwaite's rule: heavy tails leave a variance to few curves, and so less certain."""
+        squares = np.square(parts)
+        variances = squares.sum(axis=0)
+        squares /= np.where(variances > 0, variances, 1.0)
+        unevenness = (1 / self.copies) @ np.square(squares, out=squares) - 1 / self.copies.sum()
+        return variances, 2 / np.maximum(unevenness, 2 / max(self.n_curves - 1, 1.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Subsample(Selection):
+    """A selection with its centred `curves` (c, m). Gaps are filled, and `excess` (c, m) is then
+    the further pull that a curve has for standing in for those not seen where it was."""
+
+    curves: Array
+    excess: Array | None = None
 
 
 def select(leverages: Array, weights: Array) -> Selection:
@@ -46,7 +55,10 @@ def select(leverages: Array, weights: Array) -> Selection:
 
     Whole-number `weights` (n,) count curves; any others are relative.
     """
-    squares = weights if (weights == np.round(weights)).all() else weights**2
+    copies = (
+        np.maximum(weights, 1) if (weights == np.round(weights)).all() else np.ones_like(weights)
+    )
+    squares = weights**2 / copies
     sizes = leverages * squares
     order = np.argsort(sizes, kind="stable")[np.count_nonzero(weights == 0) :]
     chances = _chances(sizes[order])
@@ -55,7 +67,7 @@ def select(leverages: Array, weights: Array) -> Selection:
     shares = weights[rows] / chances
     n_curves = weights.sum() ** 2 / squares.sum()
     scales = np.sqrt(squares[rows] / chances) / weights.sum()
-    return Selection(rows, shares / shares.sum(), scales, float(n_curves))
+    return Selection(rows, shares / shares.sum(), scales, copies[rows], float(n_curves))
 
 
 def _chances(sizes: Array) -> Array:
