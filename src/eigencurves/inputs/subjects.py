@@ -42,6 +42,8 @@ def is_missing(column: NDArray[Any]) -> NDArray[np.bool_]:
     """Where an array holds None, NaN, NaT, pandas' NA or empty text."""
     if column.dtype.kind != "O":
         return column != column
+    if set(map(type, column.flat)) == {str}:
+        return column == ""
     flags = [
         not item if isinstance(item, str) else str(item) in ("None", "nan", "NaT", "<NA>")
         for item in column.flat
@@ -70,10 +72,10 @@ def group_visits(
     n_curves: int, owners: Indices, points: Array, values: Array, ids: NDArray[Any] | None
 ) -> Visits:
     """Sort flat measurements by owner and point, leaving out those that are NaN."""
-    seen = ~np.isnan(values)
-    owners, points, values = owners[seen], points[seen], values[seen]
-    steps = np.diff(owners)
-    if (steps < 0).any() or (np.diff(points)[steps == 0] < 0).any():
+    if not (seen := ~np.isnan(values)).all():
+        owners, points, values = owners[seen], points[seen], values[seen]
+    same_owner = owners[1:] == owners[:-1]
+    if (owners[1:] < owners[:-1]).any() or (same_owner & (points[1:] < points[:-1])).any():
         # One integer key sorts several times as fast as a sort by two keys.
         ranks = np.empty(len(points), dtype=np.int64)
         ranks[np.argsort(points)] = np.arange(len(points))

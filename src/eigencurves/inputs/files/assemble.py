@@ -1,7 +1,6 @@
 """From rows of data to `Curves`."""
 
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -24,8 +23,9 @@ from eigencurves.inputs.files.labels import (
     find_series,
 )
 from eigencurves.inputs.files.numbers import NumberStyle, is_gap
-from eigencurves.inputs.files.options import ReadOptions, as_names
+from eigencurves.inputs.files.options import ReadOptions
 from eigencurves.inputs.files.plan import Plan
+from eigencurves.inputs.forms import Gridded
 from eigencurves.inputs.points import as_points
 
 # In genotypes such as Aa and AA, letter case is the meaning.
@@ -37,79 +37,91 @@ def assemble(
 ) -> tuple[Curves, Spelling]:
     """The curves in `block`, and how their points were spelt."""
     if plan.grid:
-        ids = np.arange(curves_before + 1, curves_before + 1 + len(block.rows))
-        if plan.ids:
-            ids, owners = _subjects(block, plan.ids)
-            ids = ids[owners]
-        covariates = {
-            name: _covariate(block[each])[0] for name, each in _by_name(plan.carried).items()
-        }
-        curves, spelling = (
-            Curves.from_wide(block.values, plan.grid.points, ids, covariates),
-            plan.grid.spelling,
-        )
+        curves = _wide_curves(block, plan, plan.grid.points, curves_before)
+        spelling = plan.grid.spelling
     else:
         points, spelling = _points(block, plan, style, options.day_first)
         if plan.layout == "long":
-            curves = _long_curves(block, plan, points, options)
+            curves = _long_curves(block, plan, points)
         else:
-            placed = ~np.isnan(points)
-            values = block.values if placed.all() else block.values[placed]
-            points = continue_cycle(Series(spelling, [], points[placed]))
-            curves = Curves.from_wide(values.T, points, [_tidy(each.name) for each in plan.values])
+            curves = _column_curves(block, plan, Series(spelling, [], points))
     return replace(curves, dated=spelling.kind == "date"), spelling
 
 
-def _long_curves(block: Block, plan: Plan, points: Array, options: ReadOptions) -> Curves:
+def _wide_curves(block: Block, plan: Plan, points: Array, curves_before: int) -> Curves:
+    ids = np.arange(len(block.rows)) + curves_before + 1
+    if plan.ids:
+        names, owners = _subjects(block, plan.ids)
+        ids = names[owners]
+    carried = {name: _covariate(block[each])[0] for name, each in _by_name(plan.carried).items()}
+    # Every cell has been checked, and from_wide would pass over them all again.
+    return Curves(ids, Gridded(points, block.values, ids), covariates=carried)
+
+
+def _column_curves(block: Block, plan: Plan, side: Series) -> Curves:
+    placed = ~np.isnan(side.points)
+    values = block.values if placed.all() else block.values[placed]
+    points = continue_cycle(replace(side, points=side.points[placed]))
+    return Curves.from_wide(values.T, points, _tidy(pl.Series([each.name for each in plan.values])))
+
+
+def _long_curves(block: Block, plan: Plan, points: Array) -> Curves:
     ids, owners = _subjects(block, plan.ids)
     # A row with neither point nor value still names a subject.
     points = np.where(np.isnan(points), 0, points) if np.isnan(points).any() else points
     curves = Curves.from_owners(ids, owners, points, block.values[:, 0])
     covariates = {}
-    asked = {words.fold(name) for name in as_names(options.covariates)}
     for name, column in _by_name(plan.carried).items():
         cells, codes = _covariate(block[column])
         try:
             covariates[name] = subjects.per_subject(name, cells, owners, ids, codes)
         except ValueError:
-            if words.fold(column.name) in asked:
+            if column in plan.required:
                 raise
     return curves.with_covariates(**covariates)
 
 
-def _distinct(cells: pl.Series) -> tuple[list[str], Indices]:
-    """The texts in `cells` in order of first appearance, and each cell's place among them."""
+def _distinct(cells: pl.Series) -> tuple[pl.Series, Indices]:
+    """The tidied texts in order of first appearance, and each cell's place among them."""
     cells = cells.fill_null("")
-    starts = cells.ne_missing(cells.shift())
-    runs = cells.filter(starts)
-    texts = runs.unique(maintain_order=True)
-    codes = runs.cast(pl.Enum(texts)).to_physical().to_numpy().astype(np.intp)
-    lengths = np.diff(starts.arg_true().to_numpy().astype(np.intp), append=len(cells))
-    return [_tidy(text) for text in texts.to_list()], np.repeat(codes, lengths)
+    starts = cells.ne_missing(cells.shift()).to_numpy()
+    # Ids come in runs, and one cell of a run is enough.
+    if 2 * np.count_nonzero(starts) < len(cells):
+        texts, codes = _distinct(cells.filter(starts))
+        return texts, np.repeat(codes, np.diff(np.append(np.flatnonzero(starts), len(cells))))
+    texts = cells.unique(maintain_order=True)
+    if len(texts) == len(cells):
+        codes = np.arange(len(cells))
+    else:
+        codes = cells.cast(pl.Enum(texts)).to_physical().to_numpy().astype(np.intp)
+    if (tidy := _tidy(texts)).equals(texts):
+        return texts, codes
+    texts, merged = _distinct(tidy)
+    return texts, merged[codes]
 
 
-def _tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip().strip("\0"))
+def _tidy(texts: pl.Series) -> pl.Series:
+    """Without what cannot be seen: outer spaces, and how an accent was composed."""
+    return texts.str.strip_chars(" \t\r\n\xa0\0").str.normalize("NFC")
 
 
 def _subjects(block: Block, columns: list[Column]) -> tuple[NDArray[Any], Indices]:
     """The distinct ids, and each row's place among them."""
     cells = block[columns[0]]
     for column in columns[1:]:
-        cells = cells.str.strip_chars() + " " + block[column].str.strip_chars().fill_null("")
-    texts, codes = _distinct(cells)
-    names = np.array(texts, dtype=object)
-    if (empty := names == "").any():
-        refuse_cell(block.rows, columns[0], cells, empty[codes], "should be an id. Fill it in")
-    ids, merged = subjects.number_subjects(names)
-    return ids, merged if len(names) == len(codes) else merged[codes]
+        cells = _tidy(cells) + " " + _tidy(block[column]).fill_null("")
+    ids, owners = _distinct(cells)
+    if (empty := (ids == "").to_numpy()).any():
+        refuse_cell(block.rows, columns[0], cells, empty[owners], "should be an id. Fill it in")
+    return ids.to_numpy(), owners
 
 
 def _covariate(cells: pl.Series) -> tuple[NDArray[Any], Array]:
     """A carried column, with one spelling of each word, and numbers that tell its entries apart."""
     if cells.dtype != pl.String:
         return cells.to_numpy(), cells.to_numpy()
-    texts, codes = _distinct(cells)
+    distinct, codes = _distinct(cells)
+    texts = distinct.to_list()
     keys = [text if _GENOTYPE.fullmatch(text.lower()) else words.fold(text) for text in texts]
     counts: Counter[tuple[str, str]] = Counter()
     for key, text, count in zip(keys, texts, np.bincount(codes).tolist(), strict=True):
@@ -142,7 +154,8 @@ def _points(
     elif (moments := _timestamps(cells)) is not None:
         points, spelling = as_points(moments), Spelling("date")
     else:
-        texts, codes = _distinct(cells)
+        distinct, codes = _distinct(cells)
+        texts = distinct.to_list()
         known = np.full(len(texts), np.nan)
         for series in find_series(texts, style, day_first)[:1]:
             known[series.places], spelling = series.points, series.spelling
@@ -159,8 +172,12 @@ def _points(
 
 
 def _timestamps(cells: pl.Series) -> pl.Series | None:
-    """ISO timestamps, which are too many to read one by one, or None for any other column."""
-    if iso := re.fullmatch(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:[\d.]+(Z?)", cells[0] or ""):
+    """A column of ISO dates, which may be too many to read one by one; None for any other."""
+    iso = re.fullmatch(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:[\d.]+(Z?))?", cells[0] or "")
+    if not iso or cells.str.len_bytes().lt(len("1970-01-01")).any():
+        return None
+    if iso[1]:
         moments = cells.str.to_datetime(f"%Y-%m-%d{iso[1]}%H:%M:%S%.f{iso[2]}", strict=False)
-        return None if moments.has_nulls() else moments
-    return None
+    else:
+        moments = cells.str.to_date("%Y-%m-%d", strict=False)
+    return None if moments.has_nulls() else moments

@@ -13,7 +13,7 @@ from eigencurves.inputs.files.header import REMARK, Column, Header, is_remark
 from eigencurves.inputs.files.numbers import NumberStyle, is_ambiguous, is_gap, is_number
 from eigencurves.inputs.files.options import flag
 from eigencurves.inputs.files.plan import Plan
-from eigencurves.inputs.files.table import Table
+from eigencurves.inputs.files.table import Request, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,9 @@ class Block:
         return self.beside[str(column.place)]
 
 
-def read_blocks(table: Table, header: Header, plan: Plan, style: NumberStyle) -> Iterator[Block]:
+def read_blocks(
+    table: Table, header: Header, plan: Plan, style: NumberStyle, whole: bool
+) -> Iterator[Block]:
     """The data of `table`, without its empty rows, totals and footnotes."""
     point = [plan.point] if plan.point else []
     quantities = [column for column in plan.carried if _is_quantity(column)]
@@ -44,10 +46,10 @@ def read_blocks(table: Table, header: Header, plan: Plan, style: NumberStyle) ->
     blank = [each for each in header.columns if each.place not in known and not any(each.cells)]
     first = next(column for column in header.columns if any(column.cells))
     start = header.start
-    for frame in table.blocks(start, len(header.columns), numeric, style):
+    for frame in table.blocks(Request(start, len(header.columns), numeric, style, whole)):
         rows = np.arange(start + 1, start + 1 + len(frame))
         start += len(frame)
-        remarks, empty = _rows_without_data(frame, first)
+        remarks, empty = _rows_without_data(frame, first, plan.ids)
         skipped = rows[remarks].tolist()
         if (dropped := remarks | empty).any():
             frame, rows = frame.filter(~dropped), rows[~dropped]
@@ -94,7 +96,9 @@ def _is_quantity(column: Column) -> bool:
     )
 
 
-def _rows_without_data(frame: pl.DataFrame, first: Column) -> tuple[np.ndarray, np.ndarray]:
+def _rows_without_data(
+    frame: pl.DataFrame, first: Column, ids: list[Column]
+) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the rows that are remarks, and of those that are empty."""
     remarks, empty = np.zeros((2, len(frame)), dtype=bool)
     leading = frame.to_series(first.place)
@@ -107,7 +111,9 @@ def _rows_without_data(frame: pl.DataFrame, first: Column) -> tuple[np.ndarray, 
     places = suspect.arg_true().to_numpy()
     for place, row in zip(places, frame[places].iter_rows() if len(places) else (), strict=True):
         cells = ["" if cell is None else str(cell).strip() for cell in row]
-        empty[place], remarks[place] = all(map(is_gap, cells)), is_remark(cells)
+        # A row with an id of its own is data, even if its group is called "average".
+        has_id = first not in ids and any(cells[column.place] for column in ids)
+        empty[place], remarks[place] = all(map(is_gap, cells)), is_remark(cells) and not has_id
     return remarks, empty
 
 

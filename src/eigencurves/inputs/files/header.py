@@ -1,8 +1,10 @@
 """Finding the header among a table's first rows, and describing the columns under it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,6 +35,20 @@ class Column:
     def name(self) -> str:
         return self.label or f"column {self.place + 1}"
 
+    @property
+    def is_unused(self) -> bool:
+        return not self.label and not any(self.cells)
+
+    @property
+    def is_row_index(self) -> bool:
+        """Whether these are the row numbers that pandas and R write beside a table."""
+        is_placed = bool(self.label) or self.place == 0
+        return is_placed and words.is_index(self.label) and all(map(str.isdigit, self.filled))
+
+    @cached_property
+    def has_fractions(self) -> bool:
+        return self.is_numeric and bool((self.numbers % 1).any())
+
     @cached_property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if not is_gap(cell)]
@@ -46,7 +62,7 @@ class Column:
     @cached_property
     def is_time(self) -> bool:
         """Whether most cells are dates or times of day."""
-        sample = [words.fold(cell) for cell in self.filled[:20]]
+        sample = self.filled[:20]
         return 2 * sum(map(_is_time, sample)) > len(sample)
 
     @cached_property
@@ -70,6 +86,13 @@ class Header:
 
     columns: list[Column]
     start: int
+
+    def all_named(self, names: str | Sequence[str] | None, option: str) -> list[Column]:
+        """The columns of an option that takes one name or several."""
+        return [
+            self.named(name, option)
+            for name in ([names] if isinstance(names, str) else names or ())
+        ]
 
     def named(self, name: str, option: str) -> Column:
         """The column that an option names, by its label in any case or as `column 3`."""
@@ -98,7 +121,8 @@ def find_header(head: Rows, header_row: int | None) -> Header:
     below = [place for place in filled if place >= start]
     if below and labels and _holds_units(head[below[0]]):
         start = below.pop(0) + 1
-    body = [head[place] for place in below if not is_remark(head[place])]
+    body = [head[place] for place in below]
+    body = [row for row in body if not is_remark(row)] or [row for row in body if _width(row) > 1]
     if not body:
         raise NoCurvesError("The table has no rows of data under its header.")
     # R's write.table gives the column of row names no label.
@@ -123,8 +147,10 @@ def find_header(head: Rows, header_row: int | None) -> Header:
 
 def is_remark(row: list[str]) -> bool:
     """Whether a row is a total or a footnote, and so no data."""
-    first, *rest = [cell for cell in row if cell] or [""]
-    return bool(re.search(_TOTAL, first) or (not rest and re.search(_FOOTNOTE, first)))
+    cells = [cell for cell in row if cell]
+    if len(cells) == 1 and re.search(_FOOTNOTE, cells[0]):
+        return True
+    return bool(cells) and re.search(_TOTAL, cells[0]) is not None
 
 
 def is_count(numbers: Array) -> bool:
@@ -137,69 +163,67 @@ def is_monotone(numbers: Array) -> bool:
 
 
 def _header_place(head: Rows, filled: list[int]) -> int:
-    """The first row that is about as wide as the table and does not just group the next."""
-    counts = {place: len(head[place]) - head[place].count("") for place in filled}
-    widest = max(counts.values())
-    for place, following in zip(filled, [*filled[1:], filled[-1]], strict=True):
-        row, next_row = head[place], head[following]
-        corner = next(k for k, cell in enumerate(next_row) if cell)
-        unlabelled = not "".join(row[: corner + 1])
-        if counts[place] + unlabelled < 0.75 * widest:
-            continue
-        if any(map(is_number, row)) or place == following:
-            return place
-        has_data = any(is_number(cell) or is_gap(cell or "x") for cell in next_row)
-        is_prose = row[0].startswith("#") and ":" in row[0]
-        groups = 2 * len(set(row) - {""}) <= counts[place] and not _holds_units(next_row)
-        if not (
-            is_prose
-            or groups
-            or (not has_data and counts[following] >= counts[place] and not _holds_units(next_row))
-        ):
+    """The first row that is about as wide as the table and does not introduce the next."""
+    widest = max(_width(head[place]) for place in filled)
+    for place, following in pairwise(filled):
+        row, below = head[place], head[following]
+        corner = next(k for k, cell in enumerate(below) if cell)
+        has_empty_corner = not any(row[: corner + 1])
+        if _width(row) + has_empty_corner >= 0.75 * widest and not _introduces(row, below):
             return place
     return filled[0]
 
 
+def _width(row: list[str]) -> int:
+    return len(row) - row.count("")
+
+
+def _introduces(row: list[str], below: list[str]) -> bool:
+    """Whether `row` is a title or a row of group names, with the header `below` it."""
+    if row[0].startswith("#") and re.search(": |=", " ".join(row)):
+        return True
+    if any(map(is_number, row)) or _holds_units(below):
+        return False
+    repeats_names = 2 * len(set(row) - {""}) <= _width(row)
+    has_data = any(is_number(cell) or is_gap(cell) or _is_time(cell) for cell in below if cell)
+    return repeats_names or (not has_data and _width(below) >= _width(row))
+
+
 def _holds_units(row: list[str]) -> bool:
     """Whether a row has no data and no id: only blanks and text such as `kg` or `(days)`."""
-    if any(is_number(cell) or _is_time(words.fold(cell)) for cell in row):
+    if any(is_number(cell) or _is_time(cell) for cell in row):
         return False
-    return (
-        is_gap(row[0])
-        or (all(cell[0] in "([" for cell in row[1:] if not is_gap(cell))
-        and not all(map(is_gap, row[1:])))
-    )
+    units = [cell for cell in row[1:] if not is_gap(cell)]
+    bracketed = bool(units) and all(unit[0] in "([" for unit in units)
+    return bracketed or (is_gap(row[0]) and not any(re.search(r"\d\d", unit) for unit in units))
 
 
 def _looks_like_data(columns: list[Column]) -> bool:
     """Whether the labels are the first measurements of a table that has no header."""
-    columns = [column for column in columns if column.label or any(column.cells)]
-    first = columns[0]
-    if (
-        first.label not in first.cells
-        and (not first.label or words.suggests(first.label, words.ID | words.POINT - {"x"}))
-        and not re.search(r"\d", first.label)
-    ):
+    first = next(column for column in columns if not column.is_unused)
+    if first.label and first.label in first.cells and not is_number(first.label):
+        return first.cells.count(first.label) > 1 or first.cells[0] == first.label
+    is_named = words.suggests(first.label, words.ID | words.POINT)
+    if not first.label or (is_named and words.is_plain_name(first.label)):
         return False
     measured = [column for column in columns[:_SAMPLE] if column.is_numeric]
-    if not measured or not all(is_number(each.label) or is_gap(each.label) for each in measured):
+    if not all(is_number(column.label) or is_gap(column.label) for column in measured):
         return False
     measured = [column for column in measured if is_number(column.label)]
     labels = _numbers([column.label for column in measured])
-    if (
-        len(labels) > 2
-        and is_monotone(labels)
-        and np.allclose(np.diff(labels), labels[1] - labels[0], rtol=1e-3)
-    ):
+    if len(labels) < 2 or not is_monotone(labels):
+        return bool(measured)
+    if len(labels) > 3 and np.allclose(np.diff(labels), labels[1] - labels[0], rtol=1e-3):
         return False
-    typical = [
-        abs(label - np.median(column.numbers)) <= 2 * np.ptp(column.numbers)
-        for label, column in zip(labels, measured, strict=True)
-    ]
-    return not is_monotone(labels) or sum(typical) > 0.8 * len(typical)
+    # Growth curves ascend as points do, but a row of them lies among the other rows.
+    centres = np.array([np.median(column.numbers) for column in measured])
+    spreads = np.array([np.ptp(column.numbers) for column in measured])
+    is_typical = np.mean(abs(labels - centres) <= 2 * spreads) > 0.8
+    return bool(is_typical and np.mean(np.diff(labels) * np.diff(centres) > 0) > 0.8)
 
 
-def _is_time(text: str) -> bool:
+def _is_time(cell: str) -> bool:
+    text = words.fold(cell)
     readings = clock_hours(text), date_days(text, True, True), date_days(text, False)
     return any(reading is not None for reading in readings)
 

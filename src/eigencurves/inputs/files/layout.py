@@ -1,13 +1,11 @@
 """Recognising whether a table is wide, long, or has its curves in columns."""
 
-import re
-
 from eigencurves.inputs.files import words
 from eigencurves.inputs.files.header import Column, Header, is_count, is_monotone
 from eigencurves.inputs.files.labels import Series, find_series
 from eigencurves.inputs.files.long import looks_long, plan_long
-from eigencurves.inputs.files.numbers import NumberStyle
-from eigencurves.inputs.files.options import ReadOptions, as_names, flag
+from eigencurves.inputs.files.numbers import NumberStyle, is_number
+from eigencurves.inputs.files.options import ReadOptions, flag
 from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.files.wide import plan_columns, plan_wide, side_column
 
@@ -42,13 +40,12 @@ def make_plan(header: Header, style: NumberStyle, options: ReadOptions) -> Plan:
 
 def _header_series(header: Header, style: NumberStyle, options: ReadOptions) -> list[Series]:
     """The series of two or more points in the header, the longest first."""
-    aside = {header.named(name, "id") for name in as_names(options.id)}
-    aside |= {header.named(name, "covariates") for name in as_names(options.covariates)}
+    aside = header.all_named(options.id, "id") + header.all_named(options.covariates, "covariates")
     labels = ["" if column in aside else column.label for column in header.columns]
 
     def holds_numbers(series: Series) -> bool:
-        columns = [header.columns[place] for place in series.places]
-        return not series.spelling.prefix or any(len(column.numbers) for column in columns)
+        cells = (cell for place in series.places for cell in header.columns[place].cells)
+        return not series.spelling.prefix or any(map(is_number, cells))
 
     found = find_series(labels, style, options.day_first)
     return [series for series in found if len(series.places) > 1 and holds_numbers(series)]
@@ -58,28 +55,20 @@ def _has_curves_in_columns(header: Header, grid: Series | None) -> bool:
     side = side_column(header)
     if (grid and (grid.is_surely_axis or side.place in grid.places)) or not _may_be_points(side):
         return False
-    is_named = side.is_time or words.suggests(side.label, words.POINT)
+    is_axis = side.is_time or not side.is_numeric or words.suggests(side.label, words.POINT)
     if grid is None:
-        others = [column for column in header.columns if column is not side and column.filled]
-        if any(
-            words.suggests(each.label, frozenset({"id"}))
-            for each in others[:20]
-            if not re.search(r"\d", each.label)
-        ):
-            return False
-        return (is_named or not side.counts_rows) and sum(
-            each.is_numeric for each in others[:20]
-        ) > 1
-    names_curves = words.suggests(grid.spelling.prefix, words.ID)
-    if grid.spelling.prefix:
-        if is_named or names_curves or (side.numbers % 1).any():
-            return True if is_named or not side.counts_rows else _ask(side, header, grid)
-        return False
+        others = [column for column in header.columns[:20] if column is not side]
+        has_ids = any(words.words(column.label)[-1:] == ["id"] for column in others)
+        has_curves = sum(column.is_numeric for column in others) > 1
+        return has_curves and not has_ids and (is_axis or not side.counts_rows)
+    if prefix := grid.spelling.prefix:
+        if is_axis or (side.has_fractions and not side.label):
+            return True
+        return words.suggests(prefix, words.ID) and _ask(side, header, grid)
     if words.suggests(side.label, words.AXIS_ONLY) and is_count(grid.points):
         return True
-    fractional = not side.label and bool((side.numbers % 1).any())
-    unclear = fractional or (is_named and not words.suggests(side.label, frozenset({"year"})))
-    return unclear and _ask(side, header, grid)
+    unclear = is_axis or (side.has_fractions and not side.label)
+    return unclear and not words.suggests(side.label, {"year"}) and _ask(side, header, grid)
 
 
 def _may_be_points(column: Column) -> bool:

@@ -6,9 +6,8 @@ from itertools import pairwise
 from eigencurves.inputs.files import words
 from eigencurves.inputs.files.dates import MONTHS
 from eigencurves.inputs.files.header import Column, Header
-from eigencurves.inputs.files.options import NoCurvesError, ReadOptions, as_names, flag
+from eigencurves.inputs.files.options import NoCurvesError, ReadOptions, flag
 from eigencurves.inputs.files.plan import Plan
-from eigencurves.inputs.files.wide import is_row_index
 from eigencurves.inputs.points import listing
 
 _ROLES = {"id": "names the subjects", "point": "holds the points", "value": "holds the values"}
@@ -16,16 +15,16 @@ _ROLES = {"id": "names the subjects", "point": "holds the points", "value": "hol
 
 def plan_long(header: Header, options: ReadOptions) -> Plan:
     """Find the id, point and value columns by name, and else by how their cells vary."""
-    ids = [header.named(name, "id") for name in as_names(options.id)]
+    ids = header.all_named(options.id, "id")
     point = header.named(options.point, "point") if options.point else None
     value = header.named(options.value, "value") if options.value else None
-    asked = [header.named(name, "covariates") for name in as_names(options.covariates)]
+    asked = header.all_named(options.covariates, "covariates")
     given = [column for column in (*ids, point, value) if column]
     if len(set(given)) < len(given):
         raise ValueError("The id, the point and the value must be different columns.")
     free = [column for column in header.columns if column not in given + asked]
-    free = [column for column in free if column.label or any(column.cells)]
-    free = [column for column in free if not (is_row_index(column) and column.is_distinct)]
+    free = [column for column in free if not column.is_unused]
+    free = [column for column in free if not (column.is_row_index and column.is_distinct)]
     if len(free) + len(given) < 3:
         raise NoCurvesError(
             f"The columns {listing(column.name for column in free + given)} are not curves. A long "
@@ -36,39 +35,42 @@ def plan_long(header: Header, options: ReadOptions) -> Plan:
     free = [column for column in free if column not in ids]
     # With one row a subject at the top of the file, nothing is seen to vary.
     varying = [each for each in free if _varies(each, subjects)] or free
-    point = point or _one("point", _point_candidates(varying, free, subjects, value), free)
+    point = point or _one("point", _point_candidates(varying, free, subjects), free)
     free = [column for column in free if column is not point]
     value = value or _one("value", _value_candidates(varying, free), free)
     free = [column for column in free if column is not value]
     if not options.id:
         _refuse_mixed_curves(ids[0], point, free)
-    return Plan("long", [value], ids, point, carried=asked + free)
+    return Plan("long", [value], ids, point, carried=asked + free, required=asked)
 
 
 def looks_long(header: Header) -> bool:
     """Whether some column repeats as ids do, beside one that is named or filled like points."""
-    columns = [each for each in header.columns if not re.search(r"\d", each.label)]
-    ids = [column for column in _id_candidates(columns) if not column.is_distinct]
-    return any(_is_axis(column) and column not in ids for column in columns) and bool(ids)
+    columns = [column for column in header.columns if words.is_plain_name(column.label)]
+    repeats = any(not column.is_distinct for column in _id_candidates(columns))
+    return repeats and any(map(_is_axis, columns))
 
 
 def _id_candidates(columns: list[Column]) -> list[Column]:
-    columns = [column for column in columns if any(column.cells)]
-    repeating = [column for column in columns if not column.is_distinct]
-    for pool in (repeating, columns):
-        named = [column for column in pool if words.suggests(column.label, words.ID)]
-        named = [column for column in named if not _is_axis(column) and not _has_fractions(column)]
-        if named:
-            return _finest([each for each in named if "id" in words.words(each.label)] or named)
-    repeating = [column for column in repeating if not _is_axis(column)]
-    texts = [column for column in repeating if not column.is_numeric]
-    leading = [column for column in repeating[:1] if column.place <= columns[0].place]
-    return _finest([each for each in leading if not _has_fractions(each)] + texts)
+    usable = [column for column in columns if not column.is_unused and not _is_axis(column)]
+    usable = [each for each in usable if not each.has_fractions or "id" in words.words(each.label)]
+    named = [column for column in usable if words.suggests(column.label, words.ID)]
+    # A column that numbers the rows is often called id as well.
+    if named := [column for column in named if not column.is_distinct] or named:
+        return _finest([column for column in named if "id" in words.words(column.label)] or named)
+    return _finest(
+        [
+            column
+            for column in usable
+            if column.filled
+            and not (column.is_distinct or words.suggests(column.label, words.GROUP))
+            and (column is columns[0] or not column.is_numeric)
+        ]
+    )
 
 
 def _finest(columns: list[Column]) -> list[Column]:
     """The column with the most groups, if the others only group its groups; else all of them."""
-    columns = list(dict.fromkeys(columns))
     finest = max(columns, key=lambda column: len(set(column.cells)), default=None)
     if finest and not any(
         _varies(column, [(cell,) for cell in finest.cells]) for column in columns
@@ -78,41 +80,37 @@ def _finest(columns: list[Column]) -> list[Column]:
 
 
 def _point_candidates(
-    varying: list[Column], free: list[Column], subjects: list[tuple[str, ...]], value: Column | None
+    varying: list[Column], free: list[Column], subjects: list[tuple[str, ...]]
 ) -> list[Column]:
     # Rows sorted by time may all have the same point at the top of the file.
     constant = [column for column in free if len(set(column.cells)) == 1 and len(varying) < 2]
-    if named := [column for column in varying if _is_axis(column)] or list(
-        filter(_is_axis, constant)
-    ):
-        # A visit's number only orders the visits, where a time places them.
-        timed = [
-            each
-            for each in named
-            if words.words(each.label)[:1] not in (["visit"], ["wave"]) or each.is_time
-        ]
-        return timed or named
-    numeric = [
-        each for each in varying if each.is_numeric and not words.suggests(each.label, words.VALUE)
-    ]
-    if len(numeric) == 1 and (value or len(varying) > 1):
-        return numeric
+    if named := list(filter(_is_axis, varying)) or list(filter(_is_axis, constant)):
+        return _without_visit_numbers(named)
+    if len(set(subjects)) == len(subjects):
+        return []
+    numeric = [column for column in varying if column.is_numeric]
+    numeric = [column for column in numeric if not words.suggests(column.label, words.VALUE)]
     # Growth curves ascend too, so the usual order of the two columns must agree.
     return numeric[:1] if len(numeric) == 2 and _ascends(numeric[0], subjects) else numeric
 
 
 def _value_candidates(varying: list[Column], free: list[Column]) -> list[Column]:
-    numeric = [column for column in free if column.is_numeric]
-    named = [
-        each
-        for each in free
-        if words.suggests(each.label, words.VALUE) and (each in numeric or not each.filled)
-    ]
-    measured = [column for column in numeric if column in varying]
-    timeless = [
-        column for column in measured if words.words(column.label)[:1] not in (["visit"], ["wave"])
-    ]
-    return named or timeless or measured or numeric or (free if len(free) == 1 else [])
+    usable = [column for column in free if column.is_numeric or not column.filled]
+    named = [column for column in usable if words.suggests(column.label, words.VALUE)]
+    measured = _without_visit_numbers([column for column in usable if column in varying])
+    if len(named) == 1 and named[0] not in measured and measured:
+        return named + measured  # An outcome with one value a subject is no curve.
+    return named or measured or (free if len(free) == 1 else [])
+
+
+def _without_visit_numbers(columns: list[Column]) -> list[Column]:
+    def counts_visits(column: Column) -> bool:
+        said = set(words.words(column.label))
+        return bool(said & words.VISIT) and not (
+            said & (words.POINT - words.VISIT) or column.is_time
+        )
+
+    return [column for column in columns if not counts_visits(column)] or columns
 
 
 def _one(role: str, candidates: list[Column], free: list[Column]) -> Column:
@@ -123,7 +121,8 @@ def _one(role: str, candidates: list[Column], free: list[Column]) -> Column:
     if candidates:
         raise ValueError(message)
     raise NoCurvesError(
-        f"{message} If each row is a curve, use --layout wide; if each column is, --curves-in-columns."
+        f"{message} If each row is a curve, use --layout wide; if each column is, "
+        "--curves-in-columns."
     )
 
 
@@ -152,10 +151,6 @@ def _is_axis(column: Column) -> bool:
         and words.suggests(column.label, words.POINT)
         and "id" not in words.words(column.label)
     )
-
-
-def _has_fractions(column: Column) -> bool:
-    return column.is_numeric and bool((column.numbers % 1).any())
 
 
 def _varies(column: Column, subjects: list[tuple[str, ...]]) -> bool:

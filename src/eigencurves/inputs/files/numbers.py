@@ -14,6 +14,7 @@ from eigencurves.base import Array
 
 _GAPS = {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none"}
 _GAPS |= {"missing", "\\n", "-", "--", "–", "—", ".", "?"}
+_ONE_DIGIT = str.maketrans("23456789", "1" * 8)
 _NUMBER = re.compile(
     r"(?P<sign>[+-]?)(?=[.,]?\d)"
     r"(?P<whole>\d*|[1-9]\d{0,2}(?P<group>[., '’])\d{3}(?:(?P=group)\d{3})*)"
@@ -75,7 +76,8 @@ def is_ambiguous(text: str) -> bool:
 
 def find_style(cells: Iterable[str], separator: str | None, decimal: str | None) -> NumberStyle:
     """What points and commas mean in a table with these `cells`, unless `decimal` says so."""
-    counts = Counter(cells)
+    # Cells that differ only in their digits say the same thing.
+    counts = Counter("\n".join(cells).translate(_ONE_DIGIT).split("\n"))
     gap = next((text for text, _ in counts.most_common() if text and is_gap(text)), None)
     if decimal:
         return NumberStyle(decimal, ".,".replace(decimal, ""), gap)

@@ -47,8 +47,3 @@ class NoCurvesError(ValueError):
 def flag(option: str) -> str:
     """An option as both the command line and Python spell it."""
     return f"--{option.replace('_', '-')} ({option}= in Python)"
-
-
-def as_names(names: str | Sequence[str] | None) -> list[str]:
-    """An option that takes one column or several, as a list."""
-    return [names] if isinstance(names, str) else list(names or ())

@@ -1,13 +1,12 @@
 """A Parquet file as a table."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 
-from eigencurves.inputs.files.numbers import NumberStyle
-from eigencurves.inputs.files.table import HEAD_CELLS, HEAD_ROWS, take_head
+from eigencurves.inputs.files.table import HEAD_CELLS, HEAD_ROWS, Request, take_head
 
 BLOCK_CELLS = 2**23
 
@@ -34,16 +33,16 @@ class ParquetTable:
         self.head = take_head(iter([list(schema), *map(list, zip(*columns, strict=True))]))
         self.size = 8 * self._height * len(schema)
 
-    def blocks(
-        self, start: int, width: int, numeric: Collection[int], style: NumberStyle
-    ) -> Iterator[pl.DataFrame]:
-        step = max(BLOCK_CELLS // width, 256)
-        for offset in range(start - 1, self._height, step):
+    def blocks(self, request: Request) -> Iterator[pl.DataFrame]:
+        step = max(self._height if request.whole else BLOCK_CELLS // request.width, 256)
+        for offset in range(request.start - 1, self._height, step):
             with _readable():
                 frame = self._scan.slice(offset, step).collect()
             yield pl.DataFrame(
                 {
-                    str(k): column if k in numeric and _is_real(column) else _as_text(column)
+                    str(k): column
+                    if k in request.numeric and _is_real(column)
+                    else _as_text(column)
                     for k, column in enumerate(frame)
                 }
             )

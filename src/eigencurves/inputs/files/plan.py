@@ -11,7 +11,7 @@ class Plan:
     """How to read a table whose `layout` is "wide", "long" or "columns" (a curve a column).
 
     The points are the header's `grid` in a wide table, and the cells of `point` in the others.
-    `carried` columns become covariates where they can, and `ignored` ones are left out.
+    `carried` columns become covariates where they can, which the `required` among them must.
     """
 
     layout: str
@@ -20,4 +20,5 @@ class Plan:
     point: Column | None = None
     grid: Series | None = None
     carried: list[Column] = field(default_factory=list)
+    required: list[Column] = field(default_factory=list)
     ignored: list[Column] = field(default_factory=list)

@@ -132,7 +132,7 @@ def read_batches(
         yield _read_whole(source)
         return
     curves_before, skipped = 0, []
-    for block in source.blocks():
+    for block in source.blocks(whole=False):
         skipped += block.skipped
         if len(block.rows):
             yield _reading(source, block, curves_before, skipped)
@@ -143,16 +143,15 @@ def _read_whole(source: Source) -> Reading:
     if source.table.size > MAX_BYTES_IN_MEMORY:
         remedy = "Read it with read_batches" if source.plan.grid else "Save it with one curve a row"
         raise ValueError(
-            f"The table takes {source.table.size / 1e9:.1f} GB, and the limit for reading one whole "
-            f"is {MAX_BYTES_IN_MEMORY / 1e9:g} GB. {remedy}, which has no limit."
+            f"The table takes {source.table.size / 1e9:.1f} GB, and the limit for reading one "
+            f"whole is {MAX_BYTES_IN_MEMORY / 1e9:g} GB. {remedy}, which has no limit."
         )
-    block = join_blocks(list(source.blocks()))
-    reading = _reading(source, block, 0, block.skipped)
+    block = join_blocks(list(source.blocks(whole=True)))
     if np.isnan(block.values[:1]).all() and np.isnan(block.values).all():
         raise ValueError(
             f"There is no measurement under {listing(each.name for each in source.plan.values)}."
         )
-    return reading
+    return _reading(source, block, 0, block.skipped)
 
 
 def _reading(source: Source, block: Block, curves_before: int, skipped: list[int]) -> Reading:

@@ -12,7 +12,7 @@ from eigencurves.inputs.files.numbers import NumberStyle, find_style
 from eigencurves.inputs.files.options import NoCurvesError, ReadOptions, flag
 from eigencurves.inputs.files.parquet import ParquetTable
 from eigencurves.inputs.files.plan import Plan
-from eigencurves.inputs.files.table import HEAD_CELLS, Table
+from eigencurves.inputs.files.table import Table
 from eigencurves.inputs.files.text import TextTable
 from eigencurves.inputs.files.workbook import read_sheets
 from eigencurves.inputs.points import listing
@@ -31,8 +31,8 @@ class Source:
     style: NumberStyle
     options: ReadOptions
 
-    def blocks(self) -> Iterator[Block]:
-        return read_blocks(self.table, self.header, self.plan, self.style)
+    def blocks(self, whole: bool) -> Iterator[Block]:
+        return read_blocks(self.table, self.header, self.plan, self.style, whole)
 
 
 def open_source(file: str | os.PathLike[str], options: ReadOptions) -> Source:
@@ -78,7 +78,6 @@ def _interpret(table: Table, options: ReadOptions, header_row: int | None) -> So
     header = find_header(table.head, header_row)
 
     def style_of(columns: list[Column]) -> NumberStyle:
-        columns = columns[:: len(columns) * len(columns[0].cells) // HEAD_CELLS + 1]
         cells = (cell for column in columns for cell in (column.label, *column.cells))
         return find_style(cells, table.separator, options.decimal)
 

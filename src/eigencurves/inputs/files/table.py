@@ -1,6 +1,7 @@
 """What every kind of file offers: its first rows as text, and then its cells in blocks."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Protocol
 
 import polars as pl
@@ -16,6 +17,21 @@ MAX_COLUMNS = 200_000
 MAX_BYTES_IN_MEMORY = 4 * 10**9
 
 
+@dataclass(frozen=True)
+class Request:
+    """The rows from index `start` on, in `width` columns.
+
+    Those that are `numeric` may come as numbers already. If the `whole` table is going to be
+    held, blocks need not be small.
+    """
+
+    start: int
+    width: int
+    numeric: set[int]
+    style: NumberStyle
+    whole: bool
+
+
 class Table(Protocol):
     """`head` is the first rows; `size` is about the bytes that reading all of it takes."""
 
@@ -23,13 +39,8 @@ class Table(Protocol):
     separator: str | None
     size: int
 
-    def blocks(
-        self, start: int, width: int, numeric: Collection[int], style: NumberStyle
-    ) -> Iterator[pl.DataFrame]:
-        """Every row from index `start` on, empty ones too, in frames of `width` columns.
-
-        Columns hold text, but those in `numeric` may have been read as numbers already.
-        """
+    def blocks(self, request: Request) -> Iterator[pl.DataFrame]:
+        """Every row that is asked for, empty ones too, in frames of text or numbers."""
 
 
 def take_head(rows: Iterator[list[str]]) -> Rows:

@@ -3,20 +3,23 @@
 import codecs
 import csv
 import io
-from collections.abc import Collection, Iterable, Iterator
+import mmap
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
-import charset_normalizer
+import chardet
 import polars as pl
 
-from eigencurves.inputs.files.numbers import NumberStyle, is_number
+from eigencurves.inputs.files.numbers import is_number
 from eigencurves.inputs.files.options import ReadOptions, flag
-from eigencurves.inputs.files.table import Rows, take_head, text_frame
+from eigencurves.inputs.files.table import Request, Rows, take_head, text_frame
 
 BLOCK_CHARACTERS = 2**24
+# A few accents among numbers fit most code pages, so only the usual ones compete.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
 _SEPARATORS = "\t;,| "
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _MAX_LINE = 2**24
@@ -28,7 +31,11 @@ class TextTable:
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path, self.size = path, path.stat().st_size
-        self.encoding = options.encoding or _encoding(path)
+        try:
+            name = codecs.lookup(options.encoding or _encoding(path)).name
+        except LookupError:
+            raise ValueError(f"{flag('encoding')} {options.encoding!r} is not known.") from None
+        self._encoding = "utf-8-sig" if name == "utf-8" else name
         with self._open() as stream:
             given = options.separator
             self._separator = _SEPARATOR_NAMES.get(given, given) if given else _separator(stream)
@@ -38,39 +45,61 @@ class TextTable:
         with self._open() as stream:
             self.head = take_head(_split(_lines(stream), self._separator))
 
-    def blocks(
-        self, start: int, width: int, numeric: Collection[int], style: NumberStyle
-    ) -> Iterator[pl.DataFrame]:
+    def blocks(self, request: Request) -> Iterator[pl.DataFrame]:
+        start, width = request.start, request.width
         with self._open() as stream:
-            list(islice(_split(_lines(stream), self._separator), start))
+            above = list(islice(_split(_lines(stream), self._separator), start))
+            lines_above = start + sum(cell.count("\n") for row in above for cell in row)
+            # Polars is quickest on the file itself, if it knows the encoding and the line ends.
+            if (
+                request.whole
+                and self._encoding == "utf-8-sig"
+                and stream.newlines in ("\n", "\r\n")
+            ):
+                with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                    frame = self._parse_regular(content, request, lines_above)
+                if frame is not None:
+                    yield frame
+                    return
             # Each column of a block has a fixed cost, so very wide blocks are larger.
             while block := _whole_rows(stream, max(BLOCK_CHARACTERS, min(width * 4000, 2**26))):
-                frame = self._parse_regular(block, width, numeric, style)
+                frame = self._parse_regular(block, request)
                 if frame is None:
                     frame = text_frame(self._parse_any(block, start, width), start, width)
                 start += len(frame)
                 yield frame
 
     def _parse_regular(
-        self, block: bytes, width: int, numeric: Collection[int], style: NumberStyle
+        self, content: bytes | mmap.mmap, request: Request, skip_lines: int = 0
     ) -> pl.DataFrame | None:
-        """A block through Polars, or None if it is ragged or oddly quoted or spaced."""
-        separator = self._separator.encode()
-        if separator == b" " and (b"  " in block or b"\n " in block or block.startswith(b" ")):
+        """A block or the whole file through Polars, or None if it is ragged or oddly spaced."""
+
+        def holds(text: str) -> bool:
+            return content.find(text.encode(), 0) >= 0
+
+        separator, style = self._separator, request.style
+        if separator == " " and (holds("  ") or holds("\n ") or content[:1] == b" "):
             return None
-        if b'"' in block and separator != b" " and separator + b' "' in block:
+        if separator != " " and holds('"') and holds(f'{separator} "'):
             return None
+        is_block = isinstance(content, bytes)
         # Polars takes every point for a decimal point.
-        plain = "." in style.decimals or b"." not in block
-        for typed in ([numeric] if plain else []) + [()]:
+        attempts = [request.numeric] if "." in style.decimals or not holds(".") else []
+        # Text takes several times the memory of numbers, so only a block is read as text.
+        for typed in attempts + [set()] * is_block:
             with suppress(pl.exceptions.PolarsError):
                 return pl.read_csv(
-                    block,
+                    content if isinstance(content, bytes) else self.path,
                     has_header=False,
-                    separator=self._separator,
-                    schema={str(k): pl.Float64 if k in typed else pl.String for k in range(width)},
+                    separator=separator,
+                    skip_lines=skip_lines,
+                    schema={
+                        str(k): pl.Float64 if k in typed else pl.String
+                        for k in range(request.width)
+                    },
                     null_values={str(k): style.gap for k in typed} if style.gap else None,
-                    decimal_comma="," in style.decimals and separator != b",",
+                    decimal_comma="," in style.decimals and separator != ",",
+                    glob=False,
                 )
         return None
 
@@ -84,15 +113,12 @@ class TextTable:
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
         try:
-            utf8 = codecs.lookup(self.encoding).name == "utf-8"
-        except LookupError:
-            raise ValueError(f"{flag('encoding')} {self.encoding!r} is not known.") from None
-        try:
-            with self.path.open(encoding="utf-8-sig" if utf8 else self.encoding) as stream:
+            with self.path.open(encoding=self._encoding) as stream:
                 yield stream
         except UnicodeError:
             raise ValueError(
-                f"The file is not {self.encoding} text. Name its encoding with {flag('encoding')}."
+                f"The file is not {self._encoding.removesuffix('-sig')} text. Name its encoding "
+                f"with {flag('encoding')}."
             ) from None
         except csv.Error as error:
             raise ValueError(
@@ -102,13 +128,10 @@ class TextTable:
 
 def _encoding(path: Path) -> str:
     with path.open("rb") as stream:
-        pieces = iter(lambda: stream.read(2**16) + stream.readline(2**16), b"")
-        sample = next((piece for piece in pieces if not piece.isascii()), b"") + b"\n"
-    # A few accents among numbers fit most code pages, so only the usual ones compete.
-    match = charset_normalizer.from_bytes(
-        sample[: len(sample) // 2 * 2], cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    ).best()
-    return match.encoding if match else "utf_8"
+        pieces = iter(lambda: stream.read(2**17), b"")
+        first = next(pieces)
+        sample = next((piece for piece in chain([first], pieces) if not piece.isascii()), first)
+    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def _separator(stream: TextIO) -> str:

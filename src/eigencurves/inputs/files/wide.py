@@ -6,80 +6,65 @@ from dataclasses import replace
 import numpy as np
 
 from eigencurves.inputs.files import words
-from eigencurves.inputs.files.header import Column, Header
+from eigencurves.inputs.files.header import Column, Header, is_monotone
 from eigencurves.inputs.files.labels import Series, Spelling, continue_cycle
-from eigencurves.inputs.files.options import NoCurvesError, ReadOptions, as_names, flag
+from eigencurves.inputs.files.numbers import is_gap, is_number
+from eigencurves.inputs.files.options import NoCurvesError, ReadOptions, flag
 from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.points import listing
 
 
 def plan_wide(header: Header, series: list[Series], options: ReadOptions) -> Plan:
     """One curve a row, on the points that the longest of the header's `series` gives."""
-    ids = [header.named(name, "id") for name in as_names(options.id)]
-    asked = [header.named(name, "covariates") for name in as_names(options.covariates)]
+    ids = header.all_named(options.id, "id")
+    asked = header.all_named(options.covariates, "covariates")
     if series:
         grid = _choose_grid(header, series, options.value)
         grid = replace(grid, points=continue_cycle(grid))
     else:
         grid = _numbered_grid([column for column in header.columns if column not in ids + asked])
-    taken = set(grid.places)
-    others = [column for column in header.columns if column.place not in taken]
-    others = [column for column in others if column.label or any(column.cells)]
-    ids = ids or _id_column([column for column in others if column not in asked])
-    rivals = {
-        place for each in series if options.value and len(each.places) > 1 for place in each.places
-    }
-    ignored = [column for column in others if column.place in rivals]
-    carried = [column for column in others if column not in ids and column.place not in rivals]
+    values = [header.columns[place] for place in grid.places]
+    rivals = [each for each in series if options.value and each.spelling != grid.spelling]
+    ignored = [header.columns[place] for each in rivals for place in each.places]
+    taken = {*values, *ignored}
+    others = [column for column in header.columns if column not in taken and not column.is_unused]
+    ids = ids or _id_column([column for column in others if column not in asked], grid)
+    carried = [column for column in others if column not in ids]
     for column in carried:
         if column not in asked and _may_be_point(column, grid):
             raise ValueError(
-                f"Column {column.name!r} holds numbers, but its header is not a point like "
-                f"{header.columns[grid.places[0]].name!r}. Correct the header, or name the column "
-                f"in {flag('covariates')}."
+                f"Column {column.place + 1} holds numbers, but its header {column.label!r} is not "
+                f"a point like {values[0].name!r}. Correct the header, or carry the column with "
+                f"{flag('covariates')} {column.name!r}."
             )
-    carried = [column for column in carried if not is_row_index(column)]
-    values = [header.columns[place] for place in grid.places]
+    carried = [column for column in carried if column in asked or not column.is_row_index]
     return Plan("wide", values, ids, grid=grid, carried=carried, ignored=ignored)
 
 
 def plan_columns(header: Header, options: ReadOptions) -> Plan:
     """One curve a column, beside a column of points."""
     point = header.named(options.point, "point") if options.point else side_column(header)
-    others = [column for column in header.columns if column is not point and column.filled]
-    others = [column for column in others if not (is_row_index(column) and column.counts_rows)]
-    # A column of numbers with too many mistakes must not pass for a column of notes.
-    values = [
-        each
-        for each in others
-        if len(each.numbers) and words.fold(each.label) not in words.SUMMARIES
-    ]
-    values += [
-        column
-        for column in header.columns
-        if column.label and not column.filled and column is not point and len(column.cells) > 1
-    ]
+    values: list[Column] = []
+    ignored: list[Column] = []
+    for column in header.columns:
+        if column is point or column.is_unused or (column.is_row_index and column.counts_rows):
+            continue
+        # One number is enough: a curve with many mistakes must not pass for a column of notes.
+        is_text = column.filled and not any(map(is_number, column.filled))
+        is_total = words.fold(column.label) in words.SUMMARIES
+        (ignored if is_text or is_total else values).append(column)
     if not values:
         raise NoCurvesError(f"No column beside {point.name!r} holds numbers.")
-    values.sort(key=lambda column: column.place)
-    kept = set(values)
-    return Plan(
-        "columns", values, point=point, ignored=[each for each in others if each not in kept]
-    )
+    return Plan("columns", values, point=point, ignored=ignored)
 
 
 def side_column(header: Header) -> Column:
     """The first column that has content, passing over row numbers beside a named axis."""
-    first, second, *_ = [
-        *(column for column in header.columns if column.filled),
-        *header.columns * 2,
-    ]
-    is_axis = words.suggests(second.label, words.POINT) and not re.search(r"\d", second.label)
-    return second if is_row_index(first) and first.counts_rows and is_axis else first
-
-
-def is_row_index(column: Column) -> bool:
-    return words.is_index(column.label) and all(cell.isdigit() for cell in column.filled)
+    filled = (column for column in header.columns if any(column.cells))
+    first = next(filled)
+    second = next(filled, first)
+    is_axis = words.suggests(second.label, words.POINT) and words.is_plain_name(second.label)
+    return second if first.is_row_index and first.counts_rows and is_axis else first
 
 
 def _choose_grid(header: Header, series: list[Series], wanted: str | None) -> Series:
@@ -117,39 +102,41 @@ def _numbered_grid(columns: list[Column]) -> Series:
     return Series(Spelling("position"), places, np.arange(len(places), dtype=np.float64))
 
 
-def _id_column(columns: list[Column]) -> list[Column]:
+def _id_column(columns: list[Column], grid: Series) -> list[Column]:
     """The column that best names the rows, if any does."""
 
-    def merit(column: Column) -> tuple[bool, bool, bool, bool]:
-        named = words.suggests(column.label, words.ID)
-        is_text = not column.is_numeric
-        is_key = column.place == 0 and all(cell.isdigit() for cell in column.filled)
-        is_key &= column.counts_rows or not words.suggests(column.label, frozenset({"age"}))
-        complete = all(column.cells)
-        fits = named or (
-            complete and column.is_distinct and (is_text or is_key or is_row_index(column))
-        )
-        is_note = is_text and column.place > columns[0].place + 2
-        exact = "id" in words.words(column.label)
-        return (
-            fits and (named or not is_note or words.is_index(column.label)),
-            exact,
-            column.is_distinct and not is_row_index(column),
-            named,
-        )
+    def could_be_id(column: Column) -> bool:
+        if words.suggests(column.label, words.ID):
+            # A repeated site or station is a group, where a repeated patient is still an id.
+            is_sure = words.suggests(column.label, {"id", "subject", "patient", "participant"})
+            return is_sure or (column.is_distinct and not column.has_fractions)
+        if not column.is_distinct or not all(column.cells):
+            return False
+        if words.is_index(column.label):
+            return column is columns[0] or bool(column.label)
+        if not column.is_numeric:
+            return column.place < grid.places[0]
+        return column is columns[0] and is_monotone(column.numbers) and not column.has_fractions
 
-    best = max((column for column in columns if any(column.cells)), key=merit, default=None)
-    return [best] if best and merit(best)[0] else []
+    def merit(column: Column) -> tuple[bool, ...]:
+        tells_rows_apart = column.is_distinct and not column.is_row_index
+        is_named = words.suggests(column.label, words.ID)
+        return "id" in words.words(column.label), tells_rows_apart, is_named
+
+    candidates = [column for column in columns if any(column.cells) and could_be_id(column)]
+    return sorted(candidates, key=merit, reverse=True)[:1]
 
 
 def _may_be_point(column: Column, grid: Series) -> bool:
     """Whether a column of numbers outside the grid may be a point with a faulty header."""
-    if not column.is_numeric or (is_row_index(column) and (column.label or column.place == 0)):
+    if not column.is_numeric or column.is_row_index:
         return False
-    if not column.label or grid.places[0] < column.place < grid.places[-1]:
+    label, first, last = words.fold(column.label), grid.places[0], grid.places[-1]
+    if is_gap(label) or label.startswith("#") or first < column.place < last:
         return True
-    label, prefix = words.fold(column.label), grid.spelling.prefix
-    if grid.spelling.kind == "month" and column.place in (grid.places[0] - 1, grid.places[-1] + 1):
-        return len(label) == 3 and len(grid.places) < 12 and label != "age"
+    if column.place in (first - 1, last + 1):
+        lacks_month = grid.spelling.kind == "month" and len(grid.places) < 12
+        if re.search(r"\b\d", label) or (lacks_month and len(label) == 3 and label != "age"):
+            return True
     stem = re.match(r"(\D*?)[\W_]*\d", label)
-    return stem is not None and (stem[1] in ("", prefix) or stem[1] in words.POINT)
+    return stem is not None and (stem[1] in ("", grid.spelling.prefix) or stem[1] in words.POINT)

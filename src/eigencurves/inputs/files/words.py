@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Set
 
 _ID = """id ids subject subj sub patient participant person individual child animal mouse rat plant
     sample specimen curve series name station site sensor meter device unit case pid ptid usubjid
@@ -14,6 +15,10 @@ _POINT = f"""{_AXIS_ONLY} x times timepoint timestamp datetime date age day days
     cycle step zeit datum tag fecha jour"""
 _VALUE = "value values val y measurement response outcome result reading wert valor valeur"
 
+# These repeat as ids do, but each holds many subjects.
+GROUP = frozenset(["group", "sex", "gender", "arm", "treatment", "condition", "class", "variable"])
+# These only order the visits, where a time would place them.
+VISIT = frozenset(["visit", "wave", "occasion"])
 ID, AXIS_ONLY, POINT, VALUE = (
     frozenset(each.split()) for each in (_ID, _AXIS_ONLY, _POINT, _VALUE)
 )
@@ -35,10 +40,15 @@ def words(label: str) -> list[str]:
     return re.findall(r"[^\W_]+", fold(spaced))
 
 
-def suggests(label: str, vocabulary: frozenset[str]) -> bool:
+def suggests(label: str, vocabulary: Set[str]) -> bool:
     """Whether a word of `label` is in `vocabulary`; single letters count only on their own."""
     found = words(label)
     return any(word in vocabulary and (len(word) > 1 or len(found) == 1) for word in found)
+
+
+def is_plain_name(label: str) -> bool:
+    """Whether a label has no digit, and so is not one of a series such as t1, t2."""
+    return re.search(r"\d", label) is None
 
 
 def is_index(label: str) -> bool:

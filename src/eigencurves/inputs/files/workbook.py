@@ -3,7 +3,7 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,9 +11,9 @@ from xml.etree import ElementTree
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
-from eigencurves.inputs.files.numbers import NumberStyle
+from eigencurves.inputs.files.numbers import is_ambiguous
 from eigencurves.inputs.files.options import flag
-from eigencurves.inputs.files.table import Rows, take_head, text_frame
+from eigencurves.inputs.files.table import Request, Rows, take_head, text_frame
 from eigencurves.inputs.points import listing
 
 MAX_UNPACKED_BYTES = 10**9
@@ -34,10 +34,8 @@ class SheetTable:
     def __init__(self, rows: Rows, size: int) -> None:
         self.rows, self.size, self.head = rows, size, take_head(iter(rows))
 
-    def blocks(
-        self, start: int, width: int, numeric: Collection[int], style: NumberStyle
-    ) -> Iterator[pl.DataFrame]:
-        yield text_frame(self.rows[start:], start, width)
+    def blocks(self, request: Request) -> Iterator[pl.DataFrame]:
+        yield text_frame(self.rows[request.start :], request.start, request.width)
 
 
 def read_sheets(path: Path, wanted: str | int | None) -> dict[str, SheetTable]:
@@ -55,7 +53,8 @@ def read_sheets(path: Path, wanted: str | int | None) -> dict[str, SheetTable]:
             return {name: _read_sheet(book, name, archive.read(parts[name])) for name in names}
     except (zipfile.BadZipFile, zlib.error, KeyError, ElementTree.ParseError, CalamineError):
         raise ValueError(
-            "The file is damaged, has a password or is no xlsx workbook. Save it again as xlsx or CSV."
+            "The file is damaged, has a password or is no xlsx workbook. Save it again as xlsx "
+            "or CSV."
         ) from None
 
 
@@ -116,4 +115,8 @@ def _column_number(letters: bytes) -> int:
 
 
 def _text(cell: Any) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    text = repr(cell).removesuffix(".0")
+    # A fourth decimal keeps a true 1.234 from being taken for thousands.
+    return f"{text}0" if text[-4:-3] == "." and is_ambiguous(text) else text
