@@ -12,7 +12,7 @@ from eigencurves.base import Array
 from eigencurves.estimators.fitted import Fitted
 from eigencurves.inputs.forms import Form, Gridded, Visits, require_finite, require_measurements
 
-_CELLS = 2**18
+_CELLS = 2**19
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,10 +36,10 @@ class MeanBasis:
 
     @staticmethod
     def on_grid(fitted: Fitted, curves: Gridded, groups: Indices) -> "MeanBasis":
-        members = membership(groups)
-        counts = np.zeros((members.shape[1], len(curves.points)))
+        members = np.eye(groups.max() + 1)
+        counts = np.zeros((len(members), len(curves.points)))
         for block in blocks(fitted, curves):
-            counts += block.counts_by(members[block.rows].T.toarray())
+            counts += block.counts_by(members[:, groups[block.rows]])
         shared = counts.min(axis=0) >= FEWEST_CURVES
         return MeanBasis(fitted, curves.points[shared], counts[:, shared], grid=curves.points)
 
@@ -81,12 +81,12 @@ class GroupMeans:
 
     @staticmethod
     def of(basis: MeanBasis, form: Form, groups: Indices) -> "GroupMeans":
-        members = membership(groups)
+        members = np.eye(groups.max() + 1)
         size = basis.design(basis.points).shape[1]
-        grams = [1e-9 * eye_array(size) for _ in range(members.shape[1])]
+        grams = [1e-9 * eye_array(size) for _ in range(len(members))]
         loads = np.zeros((len(grams), size))
         for block in blocks(basis.fitted, form):
-            design, some = basis.design(block.points), members[block.rows].T.toarray()
+            design, some = basis.design(block.points), members[:, groups[block.rows]]
             loads += some @ block.centred @ design
             for group, counts in enumerate(block.counts_by(some)):
                 grams[group] += design.T @ scale_rows(design, counts)
@@ -127,9 +127,3 @@ class GroupMeans:
         margins = np.quantile(largest, level) * np.array(errors)
         means = self.at(self.basis.points)
         return band(means[1:] - means[0], margins)
-
-
-def membership(owners: Indices) -> csr_array:
-    """The matrix (n, owners) with a 1 where row i belongs to `owners[i]`; −1 belongs to none."""
-    rows = np.flatnonzero(owners >= 0)
-    return csr_array((np.ones(len(rows)), (rows, owners[rows])), (len(owners), owners.max() + 1))

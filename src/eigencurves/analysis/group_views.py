@@ -1,21 +1,22 @@
 """One pass that reduces groups of curves to the few numbers that the tests and the band need."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.fft import dct
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csc_array, issparse
 
 from eigencurves.analysis.blocks import Block, blocks
-from eigencurves.analysis.group_means import GroupMeans, membership
+from eigencurves.analysis.group_means import GroupMeans
 from eigencurves.analysis.spread import unexplained_variance
 from eigencurves.base import Array, Indices
 from eigencurves.estimators.fitted import Fitted
 from eigencurves.inputs.forms import Form
 
 _MOST_COMPONENTS = 8
-_MOST_BUNDLES = 1000
+_MOST_BUNDLES = 600
 _SLOW_WAVES = 12
 
 
@@ -24,10 +25,10 @@ class Bundles:
     """Curves dealt at random into bundles within their groups, which bounds the cost of a test.
     Up to a few hundred curves a group, a bundle is one curve.
 
-    `members` (n, bundles) has a 1 for each curve's bundle, and `groups` is (bundles,).
+    `owners` (n,) are the curves' bundles, and `groups` (bundles,) the bundles' groups.
     """
 
-    members: csr_array
+    owners: Indices
     groups: Indices
 
     @staticmethod
@@ -38,18 +39,23 @@ class Bundles:
         most = max(_MOST_BUNDLES // len(sizes), 20)
         enough = max(most, 10 * np.sort(sizes)[-2]) if balanced else len(groups)
         counts = np.minimum(sizes, most)
-        owners = np.full(len(groups), -1)
+        owners = np.full(len(groups), counts.sum())
         for group, first in enumerate(np.cumsum(counts) - counts):
             rows = rng.permutation(np.flatnonzero(groups == group))[:enough]
             owners[rows] = first + np.arange(len(rows)) % counts[group]
-        return Bundles(membership(owners), np.repeat(np.arange(len(sizes)), counts))
+        return Bundles(owners, np.repeat(np.arange(len(sizes)), counts))
 
-    def add(self, totals: Array, rows: slice, values: Any) -> None:
-        """Add the `values` (rows, width) of some curves to their bundles' `totals`."""
-        members = self.members[rows]
-        touched = np.unique(members.indices)
-        sums = members[:, touched].T @ values
-        totals[touched] += sums.toarray() if issparse(sums) else sums
+    def zeros(self, width: int) -> Array:
+        """Totals to `add` to, (bundles + 1, width). The last row takes the curves left out."""
+        return np.zeros((len(self.groups) + 1, width))
+
+    def add(self, rows: slice, totals: Sequence[Array], values: Sequence[Any]) -> None:
+        """Add each of the `values` (rows, width) of some curves to its `totals`."""
+        touched, places = np.unique(self.owners[rows], return_inverse=True)
+        members = csc_array((np.ones(len(places)), places, np.arange(len(places) + 1)))
+        for total, each in zip(totals, values, strict=True):
+            sums = members @ each
+            total[touched] += sums.toarray() if issparse(sums) else sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +76,8 @@ def read_views(
     count, size = len(factors.spreads), means.coefficients.shape[1]
     first, second = np.triu_indices(count)
     widths = (count, size, len(first), 2)
-    totals = [np.zeros((len(tested.groups), width)) for width in widths]
-    loads = np.zeros((len(banded.groups), size))
+    totals = [tested.zeros(width) for width in widths]
+    loads = banded.zeros(size)
     labels, sizes = np.eye(len(means.normal)), np.bincount(groups)
     for block in blocks(factors.fitted, form):
         design, own = means.basis.design(block.points), groups[block.rows]
@@ -87,10 +93,10 @@ def read_views(
         remainder = np.c_[stretch[:, 0] * (unexplained * unexplained).sum(axis=1), freedom]
         if means.basis.splines is not None:
             rest, deviations = rest @ design, deviations @ design
-        for total, values in zip(totals, (scores, rest, products, remainder), strict=True):
-            tested.add(total, block.rows, values)
-        banded.add(loads, block.rows, deviations)
-    scores, rest, products, remainder = (t / tested.members.sum(axis=0)[:, None] for t in totals)
+        tested.add(block.rows, totals, [scores, rest, products, remainder])
+        banded.add(block.rows, [loads], [deviations])
+    n_members = np.bincount(tested.owners)[: len(tested.groups), None]
+    scores, rest, products, remainder = (total[:-1] / n_members for total in totals)
     mean = [scores, scores * factors.spreads]
     # A product off the diagonal stands for two entries of the covariance.
     products *= np.where(first == second, 1, np.sqrt(2))
@@ -104,7 +110,7 @@ def read_views(
     if squares.sum() > 1e-12 * factors.fitted.total_variance * len(squares):
         mean += [rest, dct(rest, norm="ortho")[:, :_SLOW_WAVES]]
         covariance.append((squares - freedom * squares.sum() / freedom.sum())[:, None])
-    return Views(mean, covariance, loads)
+    return Views(mean, covariance, loads[:-1])
 
 
 class _Factors:

@@ -29,7 +29,9 @@ def permutation_p_value(
     for view in views:
         # Rounding keeps the ties between permutations that deal the same groups.
         tails = np.log(_welch_tails(view, dealt, tied) + _TINY).round(9)
-        evidence += 1 / rankdata(tails, method="max")
+        # The best row counts for as much more as its tail is thinner than the runner-up's.
+        lead = np.clip(np.partition(tails, 1)[1] - tails, 0, 10)
+        evidence += np.exp(lead) / np.maximum(rankdata(tails, method="max"), 2)
     return float(np.mean(evidence >= evidence[0]))
 
 
