@@ -10,15 +10,17 @@ import numpy as np
 from eigencurves import __version__
 from eigencurves.analysis.groups import compare_groups
 from eigencurves.analysis.unusual import outliers
-from eigencurves.base import EigencurvesWarning, Interval
+from eigencurves.base import EigencurvesWarning, Interval, TiedEigenvaluesWarning
 from eigencurves.cli.terminal import Progress, with_flags
 from eigencurves.estimators.fpca import FPCA
 from eigencurves.estimators.large_files import LargeFile, Survey
+from eigencurves.estimators.summary import as_text
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files import ReadOptions, read_batches
 from eigencurves.inputs.files.words import fold
 from eigencurves.inputs.points import listing
 from eigencurves.report.findings import Findings, Request
+from eigencurves.report.words import ties
 
 Result = TypeVar("Result")
 
@@ -33,7 +35,10 @@ def analyse(request: Request, step: Progress) -> tuple[Findings, Iterable[Curves
         warnings.simplefilter("always", EigencurvesWarning)
         findings, batches = _fit(request, step)
         findings = _examine(findings, batches, step)
-    told = dict.fromkeys(with_flags(str(each.message)) for each in caught)
+    told = {with_flags(str(each.message)): each.category for each in caught}
+    if findings.inference is not None and findings.inference.tied:
+        told = {text: kind for text, kind in told.items() if kind is not TiedEigenvaluesWarning}
+        told[ties(findings.inference.tied, findings.model.n_components_)] = TiedEigenvaluesWarning
     return replace(findings, warnings=tuple(told)), batches
 
 
@@ -57,7 +62,9 @@ def summary_of(findings: Findings) -> dict[str, Any]:
     if comparison is not None:
         summary["groups"] = {
             "column": findings.request.group,
-            "sizes": dict(zip(map(str, comparison.labels), comparison.sizes.tolist(), strict=True)),
+            "sizes": dict(
+                zip(map(as_text, comparison.labels), comparison.sizes.tolist(), strict=True)
+            ),
             "mean_p_value": comparison.mean_p_value,
             "covariance_p_value": comparison.covariance_p_value,
         }

@@ -34,21 +34,21 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         one.add_argument("--json", action="store_true", help="print only a summary, as JSON")
         return one
 
-    demo = command("demo", "Analyse the El Niño data that comes along.", "el_nino-results")
+    demo = command("demo", "Analyse the El Niño data that comes along.", "eigencurves-demo")
     _model_flags(demo)
 
-    fit = command("fit", "Analyse the curves in a file, and write a report.", "NAME-results")
+    fit = command("fit", "Analyse the curves in a file, and write a report.", "eigencurves-NAME")
     fit.add_argument("file", type=_path, metavar="FILE", help=_FILE)
     fit.add_argument("--group", metavar="COLUMN", help="compare the groups in this column")
     _model_flags(fit)
     _reading_flags(fit)
 
-    apply = command("apply", "Score new curves with a saved model.", "NAME-scores")
+    apply = command("apply", "Score new curves with a saved model.", "eigencurves-NAME-scores")
     apply.add_argument("model", type=_path, metavar="MODEL", help="a model.npz written by fit")
     apply.add_argument("file", type=_path, metavar="FILE", help=_FILE)
     _reading_flags(apply)
 
-    theory = command("theory", "Check the method's theorems by simulation.", "theory-results")
+    theory = command("theory", "Check the method's theorems by simulation.", "eigencurves-theory")
     theory.add_argument("--quick", action="store_true", help="fewer draws, with wider tolerances")
 
     arguments = parser.parse_args(argv)

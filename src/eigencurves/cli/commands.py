@@ -24,7 +24,7 @@ _FIT_FILES = ("report.html", "components.csv", "scores.csv", "summary.json", "mo
 
 def demo(arguments: Namespace, step: Progress) -> str:
     request = Request(EL_NINO_FILE, settings=_settings(arguments))
-    return _fit(request, arguments, step)
+    return _fit(request, arguments.out or Path("eigencurves-demo"), arguments.json, step)
 
 
 def fit(arguments: Namespace, step: Progress) -> str:
@@ -32,12 +32,13 @@ def fit(arguments: Namespace, step: Progress) -> str:
     if arguments.group is not None:
         reading["covariates"] = [*reading.get("covariates", ()), arguments.group]
     request = Request(arguments.file, reading, _settings(arguments), arguments.group)
-    return _fit(request, arguments, step)
+    out = arguments.out or Path(f"eigencurves-{request.file.stem}")
+    return _fit(request, out, arguments.json, step)
 
 
 def apply(arguments: Namespace, step: Progress) -> str:
     model, options = load(arguments.model), _read_options(arguments)
-    out = arguments.out or Path(f"{arguments.file.stem}-scores")
+    out = arguments.out or Path(f"eigencurves-{arguments.file.stem}-scores")
     counts, description = {"n_curves": 0, "n_observations": 0}, ""
 
     def batches() -> Iterator[Curves]:
@@ -64,7 +65,7 @@ def theory(arguments: Namespace, step: Progress) -> str:
     def report(name: str, done: int, total: int) -> None:
         step(f"{name} ({done} of {total} done)")
 
-    out = arguments.out or Path("theory-results")
+    out = arguments.out or Path("eigencurves-theory")
     with results_folder(out, "theory", ["claims.csv", "claims.md"]) as folder:
         claims = run_study(folder, report, quick=arguments.quick)
     if arguments.json:
@@ -80,8 +81,7 @@ def theory(arguments: Namespace, step: Progress) -> str:
 COMMANDS = {command.__name__: command for command in (demo, fit, apply, theory)}
 
 
-def _fit(request: Request, arguments: Namespace, step: Progress) -> str:
-    out = arguments.out or Path(f"{request.file.stem}-results")
+def _fit(request: Request, out: Path, as_json: bool, step: Progress) -> str:
     with results_folder(out, "fit", _FIT_FILES, [request.file]) as folder:
         findings, batches = analyse(request, step)
         model, dated = findings.model, findings.reading.curves.dated
@@ -96,11 +96,14 @@ def _fit(request: Request, arguments: Namespace, step: Progress) -> str:
         from eigencurves.report.page import render
 
         (folder / "report.html").write_text(render(findings), "utf-8", errors="replace")
-    if arguments.json:
+    if as_json:
         return summary
     paragraphs = [printable(findings.description), summarise(model._fitted, dated)]
-    if findings.comparison is not None:
-        paragraphs.append("\n".join(map(printable, repr(findings.comparison).split("\n"))))
+    if (compared := findings.comparison) is not None:
+        paragraphs.append(
+            f"The {len(compared.labels)} groups: p = {compared.mean_p_value:.2g} for equal means, "
+            f"p = {compared.covariance_p_value:.2g} for equal covariances."
+        )
     paragraphs += [f"Warning: {printable(warning)}" for warning in findings.warnings]
     paragraphs.append(f"Open {out / 'report.html'}\nBeside it: {', '.join(_FIT_FILES[1:])}")
     return "\n\n".join(paragraphs)

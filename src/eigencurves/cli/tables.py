@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators.summary import as_text
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.points import point_text
 
@@ -37,7 +38,7 @@ def write_scores(path: Path, model: FPCA, batches: Iterable[Curves]) -> None:
             while name in taken:
                 name += "_input"
             taken.add(name)
-            carried.append((name, column))
+            carried.append((name, column.astype(object)))
         return [own[0], *carried, *own[1:]]
 
     _write(path, map(columns, batches))
@@ -63,7 +64,7 @@ def _cells(column: NDArray[Any]) -> pl.Series:
     if column.dtype.kind in "fiub":
         return pl.Series(column, nan_to_null=True)
     # Only NaN and NaT differ from themselves.
-    texts = [None if cell is None or cell != cell else str(cell) for cell in column.tolist()]
+    texts = [None if cell is None or cell != cell else as_text(cell) for cell in column.tolist()]
     return _inert(pl.Series(texts, dtype=pl.String))
 
 

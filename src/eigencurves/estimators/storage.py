@@ -5,7 +5,7 @@ import os
 import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
@@ -14,6 +14,9 @@ import numpy as np
 from eigencurves import __version__
 from eigencurves.estimators.fitted import Fitted
 from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators.sparse import predictor_of
+from eigencurves.inference.prediction import Predictor
+from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.points import as_points
 
 FORMAT = "eigencurves model"
@@ -27,7 +30,8 @@ _POINT_PARAMETERS = ("points", "domain", "knots")
 
 def save(model: FPCA, path: str | os.PathLike[str]) -> None:
     """Write `model` to exactly `path`, which is replaced only by a whole file."""
-    entries = dict(_flatten(model._fitted))
+    fitted = model._fitted
+    entries = dict([*_flatten(fitted), *_flatten(predictor_of(fitted), "predictor.")])
     arrays = {name: each for name, each in entries.items() if isinstance(each, np.ndarray)}
     header = {
         "format": FORMAT,
@@ -98,7 +102,8 @@ def _restore(header: dict[str, Any], archive: zipfile.ZipFile) -> FPCA:
     arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("An array is not finite.")
-    fitted, source = _rebuild(Fitted, header["values"] | arrays), header["input"]
+    entries, source = header["values"] | arrays, header["input"]
+    fitted = replace(_rebuild(Fitted, entries), evidence=_rebuild(Predictor, entries, "predictor."))
     model = model_with(FPCA(**header["parameters"]), fitted, source["dated"], source["labels"])
     if source["n_features"] is not None:
         vars(model)["n_features_in_"] = source["n_features"]
@@ -128,7 +133,7 @@ def _try_out(model: FPCA) -> None:
         raise ValueError("The arrays do not fit together.")
     model.summary()
     model.eigenfunctions(model.points_[:1], derivative=1)
-    model.inverse_transform(np.zeros((1, model.n_components_)))
+    model.inverse_transform(model.transform(Curves.from_lists([model.points_[:1]], [[0.0]])))
 
 
 def _flatten(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -146,8 +151,9 @@ def _rebuild(kind: Any, entries: Mapping[str, Any], prefix: str = "") -> Any:
     hints, found = get_type_hints(kind), {}
     for name in (each.name for each in fields(kind) if each.name not in _LEFT_OUT):
         inner = [each for each in (hints[name], *get_args(hints[name])) if is_dataclass(each)]
-        if inner and prefix + name not in entries:
-            found[name] = _rebuild(inner[0], entries, f"{prefix}{name}.")
-        else:
+        # A field that is newer than the file keeps its default.
+        if prefix + name in entries:
             found[name] = entries[prefix + name]
+        elif inner and any(entry.startswith(f"{prefix}{name}.") for entry in entries):
+            found[name] = _rebuild(inner[0], entries, f"{prefix}{name}.")
     return kind(**found)

@@ -50,6 +50,11 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.001 or share <= 0 else f"{100 * share:.1g}%"
 
 
+def as_text(label: object) -> str:
+    """An id or a group as it was typed: a column of numbers is read as floats."""
+    return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
+
+
 def penalty_name(fitted: Fitted) -> str:
     """What counts as roughness."""
     return _PENALTIES[fitted.settings.penalty]

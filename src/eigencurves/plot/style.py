@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from eigencurves.base import Array, Interval
+from eigencurves.estimators.summary import as_text
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
@@ -15,6 +16,7 @@ GREY = "#767676"
 
 _PANEL_INCHES = (4.2, 3.0)
 _LONGEST_LABEL = 40
+_BAND_POINTS = 600
 
 
 def colour(index: int) -> str:
@@ -56,7 +58,7 @@ def tidy(ax: Axes) -> Axes:
 
 def plain(text: Any) -> str:
     """A user's text as a short label, which matplotlib will not take for mathematics or hide."""
-    label = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    label = "".join(letter if letter.isprintable() else " " for letter in as_text(text))
     if len(label) > _LONGEST_LABEL:
         label = label[: _LONGEST_LABEL - 1] + "…"
     # Legends leave out labels that start with an underscore.
@@ -65,10 +67,8 @@ def plain(text: Any) -> str:
 
 def is_dated(*sources: Any) -> bool:
     """Whether any of these models or `Curves` has dates for points."""
-    return any(getattr(each, name, False) is True for each in sources for name in _DATED)
-
-
-_DATED = ("dated", "_dated")
+    flags = (getattr(each, name, False) for each in sources for name in ("dated", "_dated"))
+    return any(flag is True for flag in flags)
 
 
 def point_axis(ax: Axes, dated: bool) -> None:
@@ -89,7 +89,11 @@ def zero_line(ax: Axes) -> None:
 def band(ax: Axes, points: Array, interval: Interval, row: Any = ..., **style: Any) -> None:
     """Shade one `row` of an interval, or all of a one-dimensional one."""
     style = {"color": colour(0), "alpha": 0.2, "linewidth": 0} | style
-    ax.fill_between(points, interval.lower[row], interval.upper[row], **style)
+    # On a long grid the envelope of a few hundred stretches looks the same, in a far smaller file.
+    starts = np.unique(np.linspace(0, len(points) - 1, _BAND_POINTS).round().astype(int))
+    lower = np.minimum.reduceat(interval.lower[row], starts)
+    upper = np.maximum.reduceat(interval.upper[row], starts)
+    ax.fill_between(points[starts], lower, upper, **style)
 
 
 def legend(ax: Axes, **options: Any) -> None:

@@ -9,8 +9,10 @@ from matplotlib.collections import LineCollection
 from eigencurves.base import Indices
 from eigencurves.estimators import scoring
 from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators.summary import as_text
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.forms import Form, Visits
+from eigencurves.inputs.subjects import as_column, is_missing
 from eigencurves.plot import style
 from eigencurves.plot.shapes import chosen, component_title
 
@@ -19,21 +21,26 @@ _MOST_IN_LEGEND = 12
 _MOST_AS_VECTORS = 2000
 
 
-def curves(model: FPCA, X: Any, *, most: int = 100, ax: Axes | None = None) -> Axes:
-    """Up to `most` of the curves as they were measured, under the mean."""
+def curves(
+    model: FPCA, X: Any, *, most: int = 100, centred: bool = False, ax: Axes | None = None
+) -> Axes:
+    """Up to `most` of the curves as measured, under the mean; if `centred`, less it."""
     ax = style.one_axes(ax)
     form = model._form(X)
     visits = measurements(form, np.unique(np.linspace(0, len(form) - 1, most).astype(np.intp)))
-    lines = np.split(np.column_stack([visits.points, visits.values]), visits.offsets[1:-1])
+    values, mean = visits.values, model.mean_
+    if centred:
+        points, places = np.unique(visits.points, return_inverse=True)
+        values, mean = values - model._fitted.mean_at(points)[places], 0 * mean
+    lines = np.split(np.column_stack([visits.points, values]), visits.offsets[1:-1])
     opacity = float(np.clip(3 / np.sqrt(len(lines)), 0.2, 0.8))
     look: dict[str, Any] = {"color": style.colour(0), "alpha": opacity}
     heavy = len(visits.points) > 10 * _MOST_AS_VECTORS
     ax.add_collection(LineCollection(lines, linewidth=0.7, rasterized=heavy, **look))
     alone = visits.counts[visits.owners] == 1
-    ax.plot(visits.points[alone], visits.values[alone], ".", markersize=3, **look)
-    ax.plot(model.points_, model.mean_, color="black", linewidth=1.8, label="mean")
+    ax.plot(visits.points[alone], values[alone], ".", markersize=3, **look)
+    ax.plot(model.points_, mean, color="black", linewidth=1.8)
     style.point_axis(ax, style.is_dated(model, X))
-    style.legend(ax, loc="upper right")
     return ax
 
 
@@ -124,4 +131,5 @@ def _group_labels(X: Any, groups: Any, n_curves: int) -> Any:
             f"groups has shape {np.shape(groups)}, but there are {n_curves} curves. "
             "Give one label a curve."
         )
-    return np.asarray(groups).astype(str)
+    column = as_column(groups, "groups")
+    return np.where(is_missing(column), "no label", [as_text(label) for label in column])

@@ -1,12 +1,23 @@
 """The sections on single curves: their scores, their groups, and those that stand out."""
 
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from eigencurves import plot
+from eigencurves.analysis.groups import GroupComparison
+from eigencurves.base import Indices
+from eigencurves.plot import style
+from eigencurves.plot.subjects import measurements
 from eigencurves.report import words
 from eigencurves.report.findings import Findings
 from eigencurves.report.layout import Section, picture
 
 _MOST_LISTED = 20
+_MOST_DRAWN = 4
+_DOTTED_BELOW = 12
 _REASONS = {"score": "extreme scores", "residual": "unusual shape", "peak": "a spike"}
 
 
@@ -17,7 +28,7 @@ def scores(findings: Findings) -> Section:
     pictures = [
         picture(
             f"One dot a curve{marked}.",
-            lambda ax, pair=pair: plot.scores(model, findings.curves, group, which=pair, ax=ax),
+            partial(plot.scores, model, findings.curves, group, which=pair),
         )
         for pair in pairs
     ]
@@ -52,7 +63,16 @@ def groups(findings: Findings) -> Section | None:
     if len(found.labels) > _MOST_LISTED:
         others = f"{len(found.labels) - _MOST_LISTED:,} more"
         table.append([others, f"{found.sizes[_MOST_LISTED:].sum():,}"])
-    pictures = []
+    labels = findings.axis_labels
+    pictures = [
+        picture("The mean of each group.", partial(_group_panel, found, 0), **labels),
+        picture(
+            "Where a band leaves the zero line, that group differs from the first (95%, for the "
+            "whole curve at once).",
+            partial(_group_panel, found, 1),
+            **labels,
+        ),
+    ]
     return Section(f"Groups by {words.name(findings.request.group)}", paragraphs, pictures, table)
 
 
@@ -67,7 +87,7 @@ def unusual(findings: Findings) -> Section | None:
     chance = f"about {expected:,.0f}" if expected >= 1 else "one or none"
     paragraphs = [
         f"{len(rows):,} of {total:,} curves stand{'s' * (len(rows) == 1)} out, where chance alone "
-        f"would give {chance}. Check for errors of recording; nothing was left out of the analysis.",
+        f"would give {chance}. Check them for errors. None was left out of the analysis.",
         f"These are the {_MOST_LISTED} most unusual." * (len(rows) > _MOST_LISTED),
     ]
     severity, listed = found.severity, rows[:_MOST_LISTED]
@@ -75,5 +95,39 @@ def unusual(findings: Findings) -> Section | None:
     for row in listed:
         why = ", ".join(_REASONS[reason] for reason in found.reasons(row))
         table.append([words.short(found.ids[row]), why, f"{severity[row]:,.1f}"])
-    pictures = []
+    pictures = [
+        picture(
+            "Curves to the right have extreme scores, and curves at the top a shape that the "
+            "components miss. The dashed lines are the limits.",
+            partial(plot.outlier_map, found),
+        ),
+        picture(
+            "The most unusual curves, less the mean, among others.",
+            partial(_stand_out, findings, rows[:_MOST_DRAWN]),
+            **findings.axis_labels,
+        ),
+    ]
     return Section("Unusual curves", paragraphs, pictures, table)
+
+
+def _group_panel(found: GroupComparison, panel: int, ax: Axes) -> None:
+    """Each panel is an image of its own, so that they stack on a phone."""
+    spare = Figure().add_subplot()
+    plot.group_comparison(found, axes=[spare, ax] if panel else [ax, spare])
+
+
+def _stand_out(findings: Findings, rows: Indices, ax: Axes) -> None:
+    model, curves = findings.model, findings.curves
+    plot.curves(model, curves, most=findings.curves_drawn // 2 + 1, centred=True, ax=ax)
+    ax.collections[0].set(color=style.GREY, alpha=0.2)
+    for place, row in enumerate(rows):
+        visits = measurements(curves.form, np.array([row]))
+        ax.plot(
+            visits.points,
+            visits.values - model._fitted.mean_at(visits.points),
+            ".-" if len(visits.points) < _DOTTED_BELOW else "-",
+            color=style.colour(place),
+            linewidth=1.2,
+            label=style.plain(curves.ids[row]),
+        )
+    style.legend(ax, frameon=True, edgecolor="none")

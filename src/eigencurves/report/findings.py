@@ -57,6 +57,11 @@ class Findings:
     def curves(self) -> Curves:
         return self.reading.curves
 
+    @property
+    def curves_drawn(self) -> int:
+        """As many curves as one picture shows clearly and draws quickly."""
+        return min(max(200_000 * len(self.curves) // self.curves.n_observations, 3), 100)
+
     @cached_property
     def scores(self) -> Array:
         """Those of `curves`, (n, K)."""

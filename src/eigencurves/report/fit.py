@@ -11,7 +11,7 @@ from eigencurves.report.findings import Findings
 from eigencurves.report.layout import Section, picture
 from eigencurves.solver.count import AUTO_MOST, AUTO_SHARE
 
-_CURVES_DRAWN = 100
+_MULTIPLES = (2, 5, 10, 20, 50, 100, 200, 500)
 _ROUTES = {
     "complete": "",
     "gappy": "The gaps were allowed for by estimating what the other curves and the rest of each "
@@ -33,7 +33,8 @@ def read(findings: Findings) -> Section:
         f"groups and the unusual curves come from a random sample of {len(curves):,}, so the error "
         "bars are wider than they need be and other unusual curves may exist."
     )
-    shown = "The curves" if len(curves) <= _CURVES_DRAWN else f"{_CURVES_DRAWN} of the curves"
+    most = findings.curves_drawn
+    shown = "The curves" if len(curves) <= most else f"{most} of the curves"
     paragraphs = [
         _EL_NINO if findings.request.file == EL_NINO_FILE else "",
         findings.description,
@@ -42,12 +43,20 @@ def read(findings: Findings) -> Section:
     ]
     pictures = [
         picture(
-            f"{shown} as measured, and the mean.",
-            lambda ax: plot.curves(model, curves, most=_CURVES_DRAWN, ax=ax),
+            f"{shown} as measured, and their mean in black.",
+            lambda ax: plot.curves(model, curves, most=most, ax=ax),
             **findings.axis_labels,
         )
     ]
-    if model._fitted.kind != "complete":
+    if model._fitted.kind == "complete":
+        pictures.append(
+            picture(
+                "The same less the mean: the differences that the components describe.",
+                lambda ax: plot.curves(model, curves, most=most, centred=True, ax=ax),
+                **findings.axis_labels,
+            )
+        )
+    else:
         counts = curves.form.counts
         partial = counts[counts < counts.max()] if model._fitted.kind == "gappy" else counts
         typical = np.median(partial) if len(partial) else counts[0]
@@ -106,8 +115,12 @@ def _component(findings: Findings, k: int) -> Section:
             + words.certainty(points, inference.pointwise, k)
         )
         if rivals := [other + 1 for pair in inference.tied if k in pair for other in pair]:
-            others = words.joined(f"component {rival}" for rival in rivals if rival != k + 1)
-            sure += f" Its variance is so close to that of {others} that they may be mixed."
+            others = words.joined(
+                f"component {rival}" if rival <= model.n_components_ else "the first left out"
+                for rival in rivals
+                if rival != k + 1
+            )
+            sure += f" It explains about as much as {others}, so it may be a blend."
         caption += " The dark band holds at each point, the light band for the whole curve (95%)."
     lowest, highest = curves.ids[[findings.scores[:, k].argmin(), findings.scores[:, k].argmax()]]
     extremes = (
@@ -115,10 +128,14 @@ def _component(findings: Findings, k: int) -> Section:
         f"{words.name(highest)}, and the lowest that of {words.name(lowest)}."
     )
     labels = findings.axis_labels | {"title": ""}
+    reach = np.sqrt(model.explained_variance_[k]) * np.abs(model.components_[k]).max()
+    visible = (each for each in _MULTIPLES if each * reach >= 0.03 * np.ptp(model.mean_))
+    multiple = next(visible, _MULTIPLES[-1])
     pictures = [
         picture(
-            "The mean, and curves with a high score (solid) and a low score (dashed).",
-            lambda ax: plot.modes(model, which=k + 1, axes=ax),
+            "The mean, and curves with a high score (solid) and a low one (dashed)"
+            + ("." if multiple == _MULTIPLES[0] else ", exaggerated so that they show."),
+            lambda ax: plot.modes(model, which=k + 1, multiple=multiple, axes=ax),
             **labels,
         ),
         picture(

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import matplotlib.style
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eigencurves.plot.style import plain, tidy
@@ -42,8 +41,8 @@ class Section:
     parts: Sequence["Section"] = ()
 
 
-def picture(caption: str, draw: Callable[[Axes], object], **labels: str | None) -> Picture:
-    """What `draw` puts on fresh axes, with `labels` such as `xlabel` from the user's file."""
+def picture(caption: str, draw: Callable[..., object], **labels: str | None) -> Picture:
+    """What `draw(ax=...)` puts on fresh axes, with `labels` such as `xlabel` from the user's file."""
     buffer = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser sets the text, with fonts of its own.
@@ -51,7 +50,7 @@ def picture(caption: str, draw: Callable[[Axes], object], **labels: str | None) 
         figure = Figure(figsize=_INCHES)
         # Fixed margins halve the time, since an automatic layout draws everything twice.
         ax = tidy(figure.add_axes((0.17, 0.16, 0.79, 0.76)))
-        draw(ax)
+        draw(ax=ax)
         ax.set(**{name: plain(text) for name, text in labels.items() if text is not None})
         figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     data = base64.b64encode(buffer.getvalue()).decode()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from eigencurves.base import Array, Interval
+from eigencurves.estimators.summary import as_text
 from eigencurves.inputs.points import point_text
 
 # A stretch with less than this share of a component's square is not worth a mention.
@@ -67,14 +68,31 @@ def certainty(points: Array, band: Interval, k: int) -> str:
     steps = np.gradient(points)
     margins = (band.upper[k] - band.lower[k]) / 2
     ratio = np.sqrt((margins**2 @ steps) / (band.estimate[k] ** 2 @ steps))
-    if ratio < 0.3:
+    if ratio < 1 / 3:
         verdict = "is well determined"
-    elif ratio < 0.7:
+    elif ratio < 2 / 3:
         verdict = "is known in outline, but not in detail"
     else:
         verdict = "is poorly determined"
     size = f"{ratio:.0%}" if ratio >= 0.01 else "under 1%"
     return f"Its shape {verdict}: the margin of error is typically {size} of its size."
+
+
+def ties(pairs: Iterable[tuple[int, int]], count: int) -> str:
+    """The warning on tied `pairs`, from 0, among `count` kept components."""
+    runs: list[list[int]] = []
+    for first, second in pairs:
+        if runs and runs[-1][1] == first + 1:
+            runs[-1][1] = second + 1
+        else:
+            runs.append([first + 1, second + 1])
+    names = [f"{first} {'and' if last == first + 1 else 'to'} {last}" for first, last in runs]
+    beyond = f" ({count + 1} is the first that was not kept)" if runs[-1][1] > count else ""
+    others = f", and so are {'; '.join(names[1:])}" if names[1:] else ""
+    return (
+        f"Components {names[0]} are nearly tied in variance{others}{beyond}. Another sample could "
+        "swap or blend tied components, so read them together and not one by one."
+    )
 
 
 def name(text: object) -> str:
@@ -84,5 +102,5 @@ def name(text: object) -> str:
 
 def short(text: object) -> str:
     """A user's text, cut to a length that fits a table."""
-    whole = str(text)
+    whole = as_text(text)
     return whole if len(whole) <= _LONGEST_NAME else whole[: _LONGEST_NAME - 1] + "…"
