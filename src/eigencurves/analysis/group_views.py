@@ -123,7 +123,7 @@ class _Factors:
         left = unexplained_variance(fitted, _MOST_COMPONENTS)
         self.remainder = max(left, 1e-10 * fitted.total_variance)
 
-    def given(self, block: Block) -> tuple[Array, Array]:
+    def given(self, block: Block) -> tuple[Array, Any]:
         """The loadings (K, p), and the conditional covariances (n or 1, K, K) of the scores."""
         count = len(self.spreads)
         shapes = self.fitted.components_at(block.points)[:count]

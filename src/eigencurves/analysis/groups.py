@@ -51,7 +51,7 @@ class GroupComparison:
         groups = [
             f"{label} ({size:,})" for label, size in zip(self.labels, self.sizes, strict=True)
         ]
-        apart = ((self.difference.lower > 0) | (self.difference.upper < 0)).any(axis=0)
+        apart = ((self.difference.lower > 0) | (self.difference.upper < 0)).sum(axis=0) > 0
         lines = [
             f"Groups of curves: {', '.join(groups)}",
             f"Equal means:       p = {self.mean_p_value:.3g}",
