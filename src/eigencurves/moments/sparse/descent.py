@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 from scipy.optimize import minimize
 
 from eigencurves.base import Array
@@ -20,28 +21,32 @@ _VANISHED = 3.0
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """A `model` with orthogonal loadings of descending `variances` (rank,), the `information`
-    there, and the `priors` (1 + rank, size) that the evidence gives its multiples of the shapes."""
+    """A `model` with orthogonal loadings of `variances` (rank,), its `cost` and the
+    `information` there. Its multiples of the `geometry`'s shapes have the variances `priors`
+    (1 + rank, size), under which smoothing leaves the share `kept` of each."""
 
     model: Parameters
     variances: Array
+    cost: float
+    geometry: Geometry
     information: Information
     priors: Array
+    kept: Array
 
     @cached_property
-    def deviations(self) -> Array:
-        """The standard error of each multiple, (1 + rank, size)."""
-        return (self.information.precisions + 1 / self.priors) ** -0.5
-
-    @cached_property
-    def kept(self) -> Array:
-        """The share of each multiple that smoothing keeps, which sums to the degrees of freedom."""
-        return self.information.precisions * self.deviations**2
+    def errors(self) -> Array:
+        """Factors F (1 + rank, size, size) of each function's error FᵀF in the multiples."""
+        information = self.information
+        curvatures = information.reliabilities[:, None, None] * information.on_mean
+        np.einsum("kjj->kj", curvatures)[:] += 1 / self.priors
+        return np.array([dtrtri(root, lower=1)[0] for root in np.linalg.cholesky(curvatures)])
 
     @cached_property
     def distinct(self) -> int:
-        """How many loadings add more likelihood than noise could, given their freedom."""
-        return int((self.information.strengths > 3 * self.kept[1:].sum(axis=1) + 6).sum())
+        """How many loadings add more likelihood than noise could, given their freedom. Without
+        one, a larger residual variance would make up for all but the spare share of its strength."""
+        gains = self.information.strengths * self.information.spare
+        return int((gains > 2 * self.kept[1:].sum(axis=1) + 6).sum())
 
 
 def descend(
@@ -49,58 +54,73 @@ def descend(
 ) -> State:
     """Alternate between choosing the smoothing and a few quasi-Newton steps. Loadings may vanish
     on the way, and the search is given up if only a rank that is already `known` is left."""
-    gain, keep = np.inf, np.zeros((len(model.loadings) + 1, likelihood.basis.size))
+    gain, kept = np.inf, np.zeros((len(model.loadings) + 1, likelihood.basis.size))
     for done in range(_MOST_ROUNDS):
         model, variances = geometry.principal(model)
-        information = Information.at(model, likelihood, geometry)
-        if done and not (alive := information.strengths > _VANISHED).all():
+        found = Information.at(model, likelihood, geometry.shapes)
+        if done and not (alive := found.strengths > _VANISHED).all():
             model, variances = replace(model, loadings=model.loadings[alive]), variances[alive]
-            precisions, keep = information.precisions[[True, *alive]], keep[[True, *alive]]
-            strengths = information.strengths[alive]
-            information = replace(information, precisions=precisions, strengths=strengths)
-        start = likelihood.cost(model)
-        multiples, precisions = information.multiples(model), information.precisions
-        wanted = shares_to_keep(multiples, _on_shapes(start[1], information), precisions)
+            reliabilities, kept = found.reliabilities[[True, *alive]], kept[[True, *alive]]
+            found = replace(found, reliabilities=reliabilities, strengths=found.strengths[alive])
+        cost, gradient = likelihood.cost(model)
+        multiples = geometry.multiples(model)
+        precisions = np.outer(found.reliabilities, geometry.squares * found.spare / model.residual)
+        wanted = shares_to_keep(multiples, geometry.slopes(gradient), precisions)
         # The evidence is only a local view, so late changes are damped lest they go in circles.
-        keep = keep + (wanted - keep) / max(done / 2 - 1, 1)
+        kept = kept + (wanted - kept) / max(done / 2 - 1, 1)
         # Tightening at once on a multiple that is still large would wrench the others.
-        priors = np.maximum(keep / (1 - keep) / precisions, multiples**2 / 4)
-        state = State(model, variances, information, priors)
+        priors = np.maximum(kept / (1 - kept) / precisions, multiples**2 / 4)
+        state = State(model, variances, cost, geometry, found, priors, kept)
         if gain < _TOLERANCE or len(variances) <= known:
             break
-        model, gain = _improve(state, start, likelihood, geometry, least_residual)
+        model, gain = _improve(state, gradient, likelihood, least_residual)
+        if gain == 0:
+            break
     return state
 
 
+def restore_sizes(state: State, likelihood: Likelihood) -> State:
+    """Rescale the loadings so that their scores have unit variance.
+
+    The penalty shrinks each variance by about its degrees of freedom over the number of subjects,
+    though it is meant to act on shapes alone.
+    """
+    factors = sum(
+        some.weights @ (some.scores**2 + np.einsum("ikk->ik", some.doubt)) / likelihood.n_subjects
+        for some in likelihood.whitened(state.model)
+    )
+    model = replace(state.model, loadings=state.model.loadings * np.sqrt(factors)[:, None])
+    cost = likelihood.cost(model)[0]
+    return replace(state, model=model, variances=state.variances * factors, cost=cost)
+
+
 def _improve(
-    state: State,
-    start: tuple[float, Parameters],
-    likelihood: Likelihood,
-    geometry: Geometry,
-    least_residual: float,
+    state: State, gradient: Parameters, likelihood: Likelihood, least_residual: float
 ) -> tuple[Parameters, float]:
     """A better model and its gain, by L-BFGS on steps measured in standard errors."""
-    information, deviations = state.information, state.deviations
-    origin = information.multiples(state.model)
-    spread = np.sqrt(2 / information.residual_freedom)
-    skews = _skews(state, geometry)
+    geometry, errors = state.geometry, state.errors
+    origin = geometry.multiples(state.model)
+    skews = _skews(state.model.loadings @ geometry.gram @ geometry.shapes, errors)
+    spread = np.sqrt(2 / (likelihood.n_values * state.information.spare))
 
     def moved(step: Array) -> tuple[Array, Parameters]:
-        multiples = origin + deviations * step[:-1].reshape(origin.shape)
-        rows = multiples @ information.shapes.T
+        multiples = origin + (step[:-1].reshape(len(origin), 1, -1) @ errors)[:, 0]
+        rows = multiples @ geometry.shapes.T
         residual = state.model.residual * np.exp(np.clip(spread * step[-1], -5, 5))
         return multiples, Parameters(rows[0], rows[1:], max(residual, least_residual))
 
     def penalised(
         multiples: Array, model: Parameters, cost: float, gradient: Parameters
     ) -> tuple[float, Array]:
-        slopes = (_on_shapes(gradient, information) + multiples / state.priors) * deviations
+        slopes = errors @ (geometry.slopes(gradient) + multiples / state.priors)[:, :, None]
         slopes = slopes.ravel() - skews @ (slopes.ravel() @ skews)
         blocked = model.residual <= least_residual and gradient.residual > 0
         on_residual = 0.0 if blocked else gradient.residual * model.residual * spread
-        return cost + (multiples**2 / state.priors).sum() / 2, np.append(slopes, on_residual)
+        return cost + np.vdot(multiples, multiples / state.priors) / 2, np.append(
+            slopes, on_residual
+        )
 
-    first, slopes = penalised(origin, state.model, *start)
+    first, slopes = penalised(origin, state.model, state.cost, gradient)
     # L-BFGS opens with a step of unit length, which this scale makes the Newton step.
     scale = float(np.linalg.norm(slopes))
     if scale**2 < 2 * _TOLERANCE:
@@ -118,19 +138,14 @@ def _improve(
     return moved(scale * found.x)[1], -found.fun * scale**2
 
 
-def _on_shapes(gradient: Parameters, information: Information) -> Array:
-    return np.vstack([gradient.mean, gradient.loadings]) @ information.shapes
-
-
-def _skews(state: State, geometry: Geometry) -> Array:
+def _skews(duals: Array, errors: Array) -> Array:
     """Orthonormal columns that span the steps which make the loadings oblique.
 
     The likelihood does not need such steps, but the penalty would take them, and so undo the
     pairing of each principal component with its own smoothing.
     """
-    duals = state.model.loadings @ geometry.gram @ state.information.shapes
     one, other = np.triu_indices(len(duals), 1)
-    skews = np.zeros((len(one), *state.priors.shape))
-    pairs = np.arange(len(one))
-    skews[pairs, one + 1], skews[pairs, other + 1] = duals[other], duals[one]
-    return np.linalg.qr((skews * state.deviations).reshape(len(one), state.priors.size).T)[0]
+    images = errors[1:] @ duals.T
+    skews, pairs = np.zeros((len(one), *errors.shape[:2])), np.arange(len(one))
+    skews[pairs, one + 1], skews[pairs, other + 1] = images[one, :, other], images[other, :, one]
+    return np.linalg.qr(skews.reshape(len(one), errors[:, 0].size).T)[0]

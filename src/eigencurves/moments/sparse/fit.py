@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from eigencurves.base import Array, Penalty
 from eigencurves.inputs.forms import Visits
-from eigencurves.moments.sparse.descent import State, descend
+from eigencurves.moments.sparse.descent import State, descend, restore_sizes
 from eigencurves.moments.sparse.design import (
     FINEST,
     basis_for,
@@ -22,6 +23,8 @@ from eigencurves.spaces.splines import Functions, SplineBasis, degree_for
 
 _FIRST_RANK = 4
 _MOST_RANK = 24
+# A gain in log-likelihood that is no accident of smoothing or convergence.
+_BETTER = 5.0
 # Shares of the variance of all the values: the likelihood's rounding error, residuals that
 # count as none, and detail or components too small to be worth a finer basis or a higher rank.
 _LEAST_RESIDUAL = 1e-9
@@ -35,8 +38,7 @@ class SparseFit:
     """A fit on the unit axis. Its `state` describes (values − `level`) / `scale`.
 
     A measurement is the mean, plus the loadings times standard normal scores, plus variation of
-    the curve that has the variance `beyond` at any point, plus white `noise`. `cost` is minus the
-    log-likelihood, which identifies the training data.
+    the curve that has the variance `beyond` at any point, plus white `noise`.
     """
 
     basis: SplineBasis
@@ -45,14 +47,13 @@ class SparseFit:
     scale: float
     noise: float
     beyond: float
-    cost: float
 
     def mean(self, points: Array) -> Array:
         """The mean curve, (points,)."""
         return self.level + self._at(self.state.model.mean[None], points)[0]
 
     def loadings(self, points: Array, least_rank: int = 0) -> Array:
-        """The factor (rank, points) of the noise-free covariance, in descending order."""
+        """The factor (rank, points) of the noise-free covariance, with orthogonal rows."""
         return self._at(self.extended(least_rank).loadings, points)
 
     def errors(self, points: Array) -> Array:
@@ -73,7 +74,8 @@ class SparseFit:
         return replace(model, loadings=np.vstack([model.loadings, added]))
 
     def _errors(self) -> Array:
-        return (self.state.information.shapes * np.linalg.norm(self.state.deviations, axis=0)).T
+        errors = self.state.errors.reshape(-1, self.basis.size)
+        return np.linalg.qr(errors, mode="r") @ self.state.geometry.shapes.T
 
     def _at(self, coefficients: Array, points: Array) -> Array:
         return self.scale * Functions(self.basis, coefficients)(points)
@@ -107,11 +109,15 @@ def fit_sparse(
     if state.model.residual < 10 * _LEAST_RESIDUAL:
         raise _no_variation()
     state = search.grow(state, least_rank, max((noise or 0.0) / scale**2, _LEAST_RESIDUAL))
+    state = restore_sizes(state, search.likelihood)
     basis, residual = search.likelihood.basis, state.model.residual * scale**2
+    if residual > 1.001 * (noise or 0.0):
+        # As in restricted likelihood, the fitted functions have used up some of the values.
+        spare = search.likelihood.n_values * state.information.spare
+        residual *= spare / max(spare - state.kept.sum(), spare / 2)
     if noise is None:
         noise = residual * white_share(visits, weights, basis, state.model)
-    cost = search.likelihood.cost(state.model)[0]
-    return SparseFit(basis, state, level, scale, noise, max(residual - noise, 0.0), cost)
+    return SparseFit(basis, state, level, scale, noise, max(residual - noise, 0.0))
 
 
 def _no_variation() -> ValueError:
@@ -150,11 +156,7 @@ class _Search:
             state = descend(model, self.likelihood, self._geometry, least_residual, known)
             coarse = self.likelihood.basis
             pieces = len(coarse.breaks) - 1
-            if (
-                len(state.variances) <= known
-                or pieces >= self._finest
-                or not self._fills_basis(state)
-            ):
+            if len(state.variances) <= known or pieces >= self._finest or not _fills_basis(state):
                 return state
             pieces, known = min(2 * pieces, self._finest), -1
             self._use(fine := basis_for(self._points, pieces, coarse.degree, coarse.periodic))
@@ -167,58 +169,63 @@ class _Search:
         """Add loadings until some of them are noise, or are too small to matter."""
         most = min(max(_MOST_RANK, least_rank), len(self._visits) - 1, len(self._points))
         while True:
-            model, rank = state.model, len(state.variances)
+            before, model, rank = state, state.model, len(state.variances)
             wanted = max(_FIRST_RANK, state.distinct + max(state.distinct // 2, 1))
             added = min(wanted, most, self.likelihood.basis.size) - rank
             if added <= 0:
                 return state
-            loadings = np.vstack([model.loadings, self._openings(state, added)])
+            loadings = np.vstack([model.loadings, _openings(state, added, self._weights.sum())])
             residual = max(model.residual / (1 if rank else 2), least_residual)
-            before, state = (
-                state,
-                self.settle(Parameters(model.mean, loadings, residual), least_residual, rank),
-            )
-            if len(state.variances) <= rank and self.likelihood.basis.size == len(model.mean):
-                return before
-            if state.distinct <= before.distinct:
-                return state
-            small = state.variances[state.distinct - 1] < _LEAST_COMPONENT * state.variances.sum()
-            if small and state.distinct >= least_rank:
+            state = self.settle(Parameters(model.mean, loadings, residual), least_residual, rank)
+            if len(state.variances) <= rank:
+                if state.cost > before.cost - _BETTER and state.geometry is before.geometry:
+                    return before
+                # The new loadings vanished, but they led the others out of a local optimum.
+                state = self.settle(state.model, least_residual)
+            freedom = max(state.kept.sum() - before.kept.sum(), 0.0)
+            small = state.variances.min(initial=1.0) < _LEAST_COMPONENT * state.variances.sum()
+            if before.cost - state.cost < 2 * freedom + _BETTER or (
+                small and len(state.variances) >= least_rank
+            ):
                 return state
 
     def _use(self, basis: SplineBasis) -> None:
         self.likelihood = Likelihood(self._visits, self._weights, basis)
-        self._geometry = Geometry.of(basis, self._penalty)
+        self._geometry = Geometry.of(self.likelihood, self._penalty)
 
-    def _fills_basis(self, state: State) -> bool:
-        """Whether the roughest shapes hold detail that is both real and large enough to matter."""
-        information = state.information
-        rough = slice(-len(information.shapes) // 3, None)
-        detail = information.multiples(state.model)[:, rough] @ information.shapes[:, rough].T
-        energies = np.einsum("kp,kp->k", detail @ self._geometry.gram, detail)
-        least = _LEAST_DETAIL * np.append(
-            state.variances.sum() or state.model.residual, state.variances
-        )
-        return bool(((state.kept[:, rough].mean(axis=1) > 0.25) & (energies > least)).any())
 
-    def _openings(self, state: State, count: int) -> Array:
-        """Loadings (count, size) along which the subjects pull hardest for more variance.
+def _fills_basis(state: State) -> bool:
+    """Whether the roughest shapes hold detail that is both real and large enough to matter."""
+    geometry = state.geometry
+    rough = slice(-len(geometry.shapes) // 3, None)
+    detail = geometry.multiples(state.model)[:, rough] @ geometry.shapes[:, rough].T
+    energies = np.einsum("kp,kp->k", detail @ geometry.gram, detail)
+    total = state.variances.sum() or state.model.residual
+    large = energies > _LEAST_DETAIL * np.maximum(
+        [total, *state.variances], _LEAST_COMPONENT * total
+    )
+    return bool((large & (state.kept[:, rough].mean(axis=1) > 0.25)).any())
 
-        A smooth direction stands out best among few shapes, so several resolutions compete.
-        """
-        n_subjects, shapes = self.likelihood.n_subjects, state.information.shapes
-        norms = np.einsum("pj,pj->j", self._geometry.gram @ shapes, shapes)
-        # The second term keeps shapes that the data hardly sees from being blown up.
-        scales = (state.information.precisions[0] + n_subjects * norms / 10) ** -0.5
-        pulls = state.information.pulls * np.outer(scales, scales)
-        sizes = np.unique(np.minimum(10 * 2 ** np.arange(7), len(pulls)))
-        edges = (1 + np.sqrt(sizes / n_subjects)) ** 2 - 1
-        openings = np.zeros((count, len(pulls)))
-        for opening in openings:
-            views = [np.linalg.eigh(pulls[:size, :size]) for size in sizes]
-            values, vectors = views[np.argmax([values[-1] - 1 for values, _ in views] / edges)]
-            opening[: len(values)] = vectors[:, -1]
-            away = np.eye(len(pulls)) - np.outer(opening, opening)
-            pulls = away @ pulls @ away
-            opening *= np.sqrt(n_subjects * max(values[-1] - 1, 0.1))
-        return (openings * scales) @ shapes.T
+
+def _openings(state: State, count: int, n_subjects: float) -> Array:
+    """Loadings (count, size) along which the subjects pull hardest for more variance.
+
+    A smooth direction stands out best among few shapes, so several resolutions compete.
+    """
+    shapes, information = state.geometry.shapes, state.information
+    norms = np.einsum("pj,pj->j", state.geometry.gram @ shapes, shapes)
+    # The second term keeps shapes that the data hardly sees from being blown up.
+    root = np.linalg.cholesky(information.on_mean + np.diag(n_subjects * norms / 3))
+    whitener = solve_triangular(root, np.eye(len(root)), lower=True)
+    pulls = whitener @ information.pulls @ whitener.T
+    sizes = np.unique(np.minimum(10 * 2 ** np.arange(7), len(pulls)))
+    edges = (1 + np.sqrt(sizes / n_subjects)) ** 2 - 1
+    openings = np.zeros((count, len(pulls)))
+    for opening in openings:
+        views = [np.linalg.eigh(pulls[:size, :size]) for size in sizes]
+        values, vectors = views[np.argmax([values[-1] - 1 for values, _ in views] / edges)]
+        opening[: len(values)] = vectors[:, -1]
+        away = np.eye(len(pulls)) - np.outer(opening, opening)
+        pulls = away @ pulls @ away
+        opening *= np.sqrt(n_subjects * max(values[-1] - 1, 0.1) / 2)
+    return openings @ whitener @ shapes.T

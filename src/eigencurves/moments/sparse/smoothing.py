@@ -1,8 +1,8 @@
 """How much to smooth the mean and each loading, from the evidence in the data.
 
-The information on loading k is close to a number, its reliability, times the information on the
-mean. One change of coordinates then makes that and the roughness penalty diagonal, and each
-function becomes a sequence of independent noisy coefficients, whose evidence has a closed form.
+One change of coordinates makes both the roughness penalty and the pooled design diagonal. Each
+function is then close to a sequence of independent noisy coefficients, whose evidence has a
+closed form.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,6 @@ from eigencurves.base import Array, Penalty
 from eigencurves.moments.sparse.likelihood import Likelihood, Parameters
 from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.spectral import KnotSpace
-from eigencurves.spaces.splines import SplineBasis
 
 # Unpenalised shapes get this share of the least roughness, so that a whole loading can vanish.
 _FREE_ROUGHNESS = 0.01
@@ -23,18 +22,36 @@ _LEAST_RELIABILITY = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """The `gram` matrix of a basis, and orthogonal `shapes` (size, size), as columns of
-    coefficients, that are all equally rough."""
+    """The `gram` matrix of a basis, and its `shapes` (size, size), as columns of coefficients.
+
+    The shapes are equally rough, and orthogonal both in roughness and over the visits. Their sums
+    of `squares` (size,) there descend, so the smooth ones come first.
+    """
 
     gram: Array
     shapes: Array
+    squares: Array
 
     @staticmethod
-    def of(basis: SplineBasis, penalty: Penalty) -> "Geometry":
+    def of(likelihood: Likelihood, penalty: Penalty) -> "Geometry":
+        basis = likelihood.basis
         space = KnotSpace(Grid(basis.breaks), basis, penalty)
         relative = space.roughness / space.roughness[space.roughness > 0].min(initial=1e300)
-        shapes = space.modes / np.sqrt(np.maximum(relative, _FREE_ROUGHNESS))
-        return Geometry(basis.gram().toarray(), shapes)
+        modes = space.modes / np.sqrt(np.maximum(relative, _FREE_ROUGHNESS))
+        # Roughness spans too many powers of ten for an eigendecomposition of the product.
+        values, vectors = np.linalg.eigh(likelihood.gram)
+        root = np.sqrt(np.maximum(values, 1e-12 * values[-1]))[:, None] * vectors.T
+        _, singular, turn = np.linalg.svd(root @ modes)
+        squares = np.maximum(singular, 1e-17 * singular[0]) ** 2
+        return Geometry(basis.gram().toarray(), modes @ turn.T, squares)
+
+    def multiples(self, model: Parameters) -> Array:
+        """The mean and the loadings as multiples of the shapes, (1 + rank, size)."""
+        return np.linalg.solve(self.shapes, np.vstack([model.mean, model.loadings]).T).T
+
+    def slopes(self, gradient: Parameters) -> Array:
+        """A gradient with respect to those multiples."""
+        return np.vstack([gradient.mean, gradient.loadings]) @ self.shapes
 
     def principal(self, model: Parameters) -> tuple[Parameters, Array]:
         """The same model with orthogonal loadings, and their descending variances (rank,)."""
@@ -47,44 +64,41 @@ class Geometry:
 class Information:
     """What the data says near one model.
 
-    The columns of `shapes` (size, size) are equally rough, and go from the best measured to the
-    worst. `precisions` (1 + rank, size) is the information on their multiples in the mean and in
-    each loading. `strengths` (rank,) are twice the log-likelihood that each loading should add.
-    `pulls` (size, size) is the scatter of the subjects' pulls on the shapes.
+    `on_mean` (size, size) is the information on the mean's multiples of the shapes, and that on a
+    loading's is close to the same times its entry in `reliabilities` (1 + rank,). `strengths`
+    (rank,) are twice the log-likelihood that each loading should add. `pulls` (size, size) is the
+    scatter of the subjects' pulls on the shapes. The scores leave the share `spare` of the values.
     """
 
-    shapes: Array
-    precisions: Array
+    on_mean: Array
+    reliabilities: Array
     strengths: Array
     pulls: Array
-    residual_freedom: float
+    spare: float
 
     @staticmethod
-    def at(model: Parameters, likelihood: Likelihood, geometry: Geometry) -> "Information":
+    def at(model: Parameters, likelihood: Likelihood, shapes: Array) -> "Information":
         size, rank = likelihood.basis.size, len(model.loadings)
         on_mean, pulls = likelihood.gram / model.residual, np.zeros((size, size))
-        reliabilities, strengths, used = np.zeros(rank), np.zeros(rank), 0.0
+        reliable, strengths, used = np.zeros(rank), np.zeros(rank), 0.0
         for some in likelihood.whitened(model):
             doubted = (some.doubt * some.weights[:, None, None]) @ some.reach
             on_mean -= some.reach.reshape(-1, size).T @ doubted.reshape(-1, size)
             pulls += (some.pulls.T * some.weights) @ some.pulls
             doubts = np.clip(np.einsum("ikk->ik", some.doubt), 1e-15, 1.0)
-            reliabilities += (some.weights * some.visits.counts) @ (1 - doubts)
+            reliable += (some.weights * some.visits.counts) @ (1 - doubts)
             strengths += some.weights @ (1 / doubts - 1 + np.log(doubts))
             used += (some.weights @ (1 - doubts)).sum()
-        # Roughness spans too many powers of ten for an eigendecomposition of the product.
+        # Without noise, the subtraction above leaves rounding error that may be negative.
         values, vectors = np.linalg.eigh(on_mean)
-        root = np.sqrt(np.maximum(values, 1e-14 * values[-1]))[:, None] * vectors.T
-        _, singular, turn = np.linalg.svd(root @ geometry.shapes)
-        shapes = geometry.shapes @ turn.T
-        shares = np.maximum([1.0, *reliabilities / likelihood.n_values], _LEAST_RELIABILITY)
-        precisions = np.outer(shares, np.maximum(singular, 1e-17 * singular[0]) ** 2)
-        freedom = max(likelihood.n_values - used, likelihood.n_values / 10)
-        return Information(shapes, precisions, strengths, shapes.T @ pulls @ shapes, freedom)
-
-    def multiples(self, model: Parameters) -> Array:
-        """The mean and the loadings as multiples of the shapes, (1 + rank, size)."""
-        return np.linalg.solve(self.shapes, np.vstack([model.mean, model.loadings]).T).T
+        root = np.sqrt(np.maximum(np.abs(values), 1e-12 * values[-1]))[:, None] * vectors.T @ shapes
+        return Information(
+            root.T @ root,
+            np.maximum([1.0, *reliable / likelihood.n_values], _LEAST_RELIABILITY),
+            strengths,
+            shapes.T @ pulls @ shapes,
+            max(1 - used / likelihood.n_values, 0.05),
+        )
 
 
 def shares_to_keep(multiples: Array, slopes: Array, precisions: Array) -> Array:
