@@ -57,6 +57,7 @@ def test_headers_give_the_points(read, header, points):
     ("table", "options"),
     [
         ("id,1,2,4 / a,5,3,4 / b,7,9,8", {}),
+        ("id,1,2,4 / a,5,3,4 / id,1,2,4 / b,7,9,8", {}),
         (",1,2,4 / a,5,3,4 / b,7,9,8", {}),
         (",name,1,2,4 / 0,a,5,3,4 / 1,b,7,9,8", {}),
         ("4,2,1,Subject / 4,3,5,a / 8,9,7,b", {}),

@@ -51,8 +51,9 @@ def assemble(
 def _wide_curves(block: Block, plan: Plan, points: Array, curves_before: int) -> Curves:
     ids = np.arange(len(block.rows)) + curves_before + 1
     if plan.ids:
-        names, owners = _subjects(block, plan.ids)
-        ids = names[owners]
+        names = _tidy(_id_cells(block, plan.ids).fill_null(""))
+        _refuse_empty_ids(block, plan.ids[0], (names == "").to_numpy())
+        ids = names.to_numpy()
     carried = {name: _covariate(block[each])[0] for name, each in _by_name(plan.carried).items()}
     # Every cell has been checked, and from_wide would pass over them all again.
     return Curves(ids, Gridded(points, block.values, ids), covariates=carried)
@@ -66,7 +67,9 @@ def _column_curves(block: Block, plan: Plan, side: Series) -> Curves:
 
 
 def _long_curves(block: Block, plan: Plan, points: Array) -> Curves:
-    ids, owners = _subjects(block, plan.ids)
+    names, owners = _distinct(_id_cells(block, plan.ids))
+    _refuse_empty_ids(block, plan.ids[0], (names == "").to_numpy()[owners])
+    ids = names.to_numpy()
     # A row with neither point nor value still names a subject.
     points = np.where(np.isnan(points), 0, points) if np.isnan(points).any() else points
     curves = Curves.from_owners(ids, owners, points, block.values[:, 0])
@@ -105,15 +108,16 @@ def _tidy(texts: pl.Series) -> pl.Series:
     return texts.str.strip_chars(" \t\r\n\xa0\0").str.normalize("NFC")
 
 
-def _subjects(block: Block, columns: list[Column]) -> tuple[NDArray[Any], Indices]:
-    """The distinct ids, and each row's place among them."""
+def _id_cells(block: Block, columns: list[Column]) -> pl.Series:
     cells = block[columns[0]]
     for column in columns[1:]:
         cells = _tidy(cells) + " " + _tidy(block[column]).fill_null("")
-    ids, owners = _distinct(cells)
-    if (empty := (ids == "").to_numpy()).any():
-        refuse_cell(block.rows, columns[0], cells, empty[owners], "should be an id. Fill it in")
-    return ids.to_numpy(), owners
+    return cells
+
+
+def _refuse_empty_ids(block: Block, column: Column, empty: NDArray[np.bool_]) -> None:
+    if empty.any():
+        refuse_cell(block.rows, column, block[column], empty, "should be an id. Fill it in")
 
 
 def _covariate(cells: pl.Series) -> tuple[NDArray[Any], Array]:

@@ -50,6 +50,7 @@ def read_blocks(
         rows = np.arange(start + 1, start + 1 + len(frame))
         start += len(frame)
         remarks, empty = _rows_without_data(frame, first, plan.ids)
+        remarks |= _repeats_header(frame, first, header, style)
         skipped = rows[remarks].tolist()
         if (dropped := remarks | empty).any():
             frame, rows = frame.filter(~dropped), rows[~dropped]
@@ -115,6 +116,22 @@ def _rows_without_data(
         has_id = first not in ids and any(cells[column.place] for column in ids)
         empty[place], remarks[place] = all(map(is_gap, cells)), is_remark(cells) and not has_id
     return remarks, empty
+
+
+def _repeats_header(
+    frame: pl.DataFrame, first: Column, header: Header, style: NumberStyle
+) -> np.ndarray:
+    """A mask of the copies of the header, which files joined end to end have."""
+    leading = frame.to_series(first.place)
+    if leading.dtype != pl.String or not first.label or is_number(first.label):
+        return np.zeros(len(frame), dtype=bool)
+    repeats = leading.eq_missing(first.label).to_numpy(writable=True)
+    for place in np.flatnonzero(repeats).tolist():
+        repeats[place] = all(
+            not column.label or cell in (column.label, style.parse(column.label))
+            for cell, column in zip(frame.row(place), header.columns, strict=True)
+        )
+    return repeats
 
 
 def _numbers(

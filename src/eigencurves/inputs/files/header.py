@@ -122,6 +122,7 @@ def find_header(head: Rows, header_row: int | None) -> Header:
     if below and labels and _holds_units(head[below[0]]):
         start = below.pop(0) + 1
     body = [head[place] for place in below]
+    body = [row for row in body if row != labels] or body
     body = [row for row in body if not is_remark(row)] or [row for row in body if _width(row) > 1]
     if not body:
         raise NoCurvesError("The table has no rows of data under its header.")

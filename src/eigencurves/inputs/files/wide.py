@@ -114,9 +114,10 @@ def _id_column(columns: list[Column], grid: Series) -> list[Column]:
             return False
         if words.is_index(column.label):
             return column is columns[0] or bool(column.label)
-        if not column.is_numeric:
-            return column.place < grid.places[0]
-        return column is columns[0] and is_monotone(column.numbers) and not column.has_fractions
+        counts_up = (
+            column is columns[0] and is_monotone(column.numbers) and not column.has_fractions
+        )
+        return column.place < grid.places[0] and (counts_up or not column.is_numeric)
 
     def merit(column: Column) -> tuple[bool, ...]:
         tells_rows_apart = column.is_distinct and not column.is_row_index

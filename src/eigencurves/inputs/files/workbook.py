@@ -1,6 +1,7 @@
 """The sheets of an xlsx workbook as tables."""
 
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -83,7 +84,10 @@ def _sheet_name(names: list[str], wanted: str | int) -> str:
 
 def _read_sheet(book: CalamineWorkbook, name: str, xml: bytes) -> SheetTable:
     _refuse_vast_range(name, xml)
-    cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    with warnings.catch_warnings():
+        # It asks for an argument about merged cells that its releases for Python 3.10 lack.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     rows = [[_text(cell) for cell in row] for row in cells]
     # Calamine leaves these cells empty, which would make them gaps in silence.
     for sign, pattern, prefix in ((b' t="e"', _ERROR, ""), (b"</f>", _UNCALCULATED, "=")):
