@@ -6,7 +6,6 @@ orthogonal. So the joint problem is an ordinary eigenproblem in the covariance o
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -16,6 +15,7 @@ from eigencurves.moments.scatter import Scatter
 from eigencurves.solver.components import NEGLIGIBLE, Components, rank, solve
 from eigencurves.solver.count import count_for_share
 from eigencurves.solver.covariance import Covariance, HalfSmoother
+from eigencurves.spaces.splines import Functions
 
 # Components of one variable past this many, or under this share of its first, cannot move a joint
 # one by more than a sliver of its sampling error.
@@ -28,12 +28,17 @@ class Block:
     """All r `components` of one variable, of which the first `distinct` stand out from noise.
 
     `raw` (r, r) is the covariance of their scores, and `norms` (r,) are their norms in (·, ·)_α.
+    `shapes` are the regressions of the curves on the standardised distinct scores, which
+    `whitener` (k, k) makes of a column of those scores, and `overlaps` (k, k) their Gram matrix.
     """
 
     components: Components
     distinct: int
     raw: Array
     norms: Array
+    whitener: Array
+    shapes: Functions
+    overlaps: Array
 
     @staticmethod
     def of(covariance: Covariance, own: Components, least: int, floor: float) -> "Block":
@@ -46,23 +51,23 @@ class Block:
         found = solve(covariance, alpha, count, floor)
         rows = found.coordinates
         norms = np.sqrt(np.einsum("kp,kp->k", covariance.times(rows), rows) / found.eigenvalues)
-        return Block(found, distinct, covariance.raw.times(rows) @ rows.T, norms)
-
-    @cached_property
-    def whitener(self) -> Array:
-        """Takes the distinct scores, as a column, to ones of unit variance, (k, k)."""
-        return np.linalg.inv(np.linalg.cholesky(self.raw[: self.distinct, : self.distinct]))
+        moved = covariance.raw.times(rows)
+        raw = moved @ rows.T
+        whitener = np.linalg.inv(np.linalg.cholesky(raw[:distinct, :distinct]))
+        shapes = whitener @ moved[:distinct]
+        functions = covariance.space.functions(shapes)
+        return Block(found, distinct, raw, norms, whitener, functions, shapes @ shapes.T)
 
     @property
     def loadings(self) -> Array:
-        """The covariance (k, r) of those with all the scores."""
+        """The covariance (k, r) of the standardised distinct scores with all the scores."""
         return self.whitener @ self.raw[: self.distinct]
 
 
 @dataclass(frozen=True, eq=False)
 class Joint:
     """K joint components, as `multiples` (K, all r) of the variables' own. They have the `gram`
-    matrix (K, K), whose diagonal is 1, and `eigenvalues` and `explained` (K,) as in `Components`."""
+    matrix (K, K), and `eigenvalues` and `explained` (K,) as in `Components`."""
 
     multiples: Array
     gram: Array
@@ -70,13 +75,12 @@ class Joint:
     explained: Array
 
 
-def solve_joint(blocks: Sequence[Block], scales: Array, crossed: Array, count: int) -> Joint:
-    """Up to `count` components of the variables, each multiplied by one of the `scales`. Of
-    `crossed`, the covariance of all their scores, only the part between variables is used."""
-    sizes = [len(block.norms) for block in blocks]
-    owners, factors = np.repeat(np.arange(len(blocks)), sizes), np.repeat(scales, sizes)
+def solve_joint(blocks: Sequence[Block], scales: Array, added: Array, count: int) -> Joint:
+    """Up to `count` components of the variables, each multiplied by one of the `scales`. `added` is
+    what the covariance of all their scores has beyond each variable's own."""
+    factors = np.repeat(scales, [len(block.norms) for block in blocks])
     norms = np.concatenate([block.norms for block in blocks])
-    between = np.where(owners == owners[:, None], 0.0, crossed) * np.outer(factors, factors)
+    between = added * np.outer(factors, factors)
     own = np.concatenate([block.components.eigenvalues for block in blocks]) * factors**2
     eigenvalues, directions = Scatter(between / np.outer(norms, norms) + np.diag(own)).leading(
         count
@@ -97,15 +101,17 @@ def solve_joint(blocks: Sequence[Block], scales: Array, crossed: Array, count: i
 
 
 def joint_count(
-    joint: Joint, blocks: Sequence[Block], scales: Array, signals: Array, share: float
+    joint: Joint, blocks: Sequence[Block], scales: Array, signals: Array, gains: Array, share: float
 ) -> int:
     """The fewest components that hold `share` of the noise-free variances `signals`, or else as
-    much as the distinct components of the variables do, since what those leave is noise."""
+    much as the distinct components of the variables do, since what those leave is noise. `gains`
+    is the variance that pooling the variables has added to each."""
     apart = [
         scale**2 * block.components.explained[: block.distinct]
         for block, scale in zip(blocks, scales, strict=True)
     ]
     held = np.array([each.sum() for each in apart])
-    signal = np.maximum(signals * scales**2, held).sum()
-    wanted = min(share * signal, held.sum() - min(each.min() for each in apart) / 2)
+    gain = gains @ scales**2
+    signal = np.maximum(signals * scales**2, held).sum() + gain
+    wanted = min(share * signal, held.sum() + gain - min(each.min() for each in apart) / 2)
     return count_for_share(joint.explained, wanted, 1.0)

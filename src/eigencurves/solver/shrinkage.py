@@ -1,11 +1,12 @@
 """Regression of a number on half-smoothed component scores, shrunk by marginal likelihood.
 
 In y = zᵀγ + (β, x) + ε, the prior of β has the precision λ(·, ·)_α/σ², so the slope on a component
-of variance l is shrunk by l/(l + λ). Fits along α and λ are averaged by their posterior probability.
+of variance l is shrunk by l/(l + λ). Fits along α and λ are averaged by their probability.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
@@ -17,18 +18,25 @@ from eigencurves.solver.components import NEGLIGIBLE
 from eigencurves.solver.covariance import HalfSmoother
 from eigencurves.spaces.axis import penalty_order
 from eigencurves.spaces.grid import Grid
-from eigencurves.spaces.resolution import build_space, resolution_for, space_for
+from eigencurves.spaces.resolution import build_space, cutoff, resolution_for, space_for
 from eigencurves.spaces.space import Space
-from eigencurves.spaces.splines import degree_for
+from eigencurves.spaces.splines import Functions, degree_for
 from eigencurves.threads import blas_for
 
 # The values of λ, as shares of the largest variance.
 _RIDGES = 10.0 ** np.arange(-18, 3, 0.2)
 # An α whose probability is this far below the best one's, in logarithms, is forgotten.
 _HOPELESS = 8.0
+# The roughest α are left out, up to this much probability. They hardly move the estimate, but
+# would set the width of the bands.
+_ROUGH_TAIL = 0.1
+_ENVELOPE_WIDTH = 0.08
+_ENVELOPE_FLOOR = 0.05
+# An envelope of that width is about five parameters, fitted to the same y. It pays for them.
+_ENVELOPE_PRICE = 5.0
 
-# Turns the coordinates (count, size) of functions in a space into what is wanted of them.
-View = Callable[[Space, Array], Array]
+# Turns the coordinates (count, size) of functions on a path into what is wanted of them.
+View = Callable[["Path", Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +45,8 @@ class Path:
 
     `directions` (k, size) are the half-smoothed components, with the sums of squared scores
     `variances` (k,) and the least-squares `slopes` (k,). Each fit has an estimate of σ² in `errors`
-    (L,), and the logarithm of its probability, up to a constant, in `evidence` (L,).
+    (L,), and the logarithm of its probability, up to a constant, in `evidence` (L,). With an
+    `envelope`, every function is multiplied by the exponential of that.
     """
 
     smoother: HalfSmoother
@@ -47,11 +56,24 @@ class Path:
     ridges: Array
     errors: Array
     evidence: Array
+    envelope: Functions | None = None
 
     @property
     def kept(self) -> Array:
         """The share of each slope that each fit keeps, (L, k)."""
         return self.variances / (self.variances + self.ridges[:, None])
+
+    def values(self, coordinates: Array, points: Array) -> Array:
+        """Functions at `points`, (count, points)."""
+        return self.smoother.space.functions(coordinates)(points) * self._scales(points)
+
+    def duals(self, coordinates: Array) -> Array:
+        """The weights (count, m) that integrate a curve against each function."""
+        space = self.smoother.space
+        return space.duals(coordinates) * self._scales(space.grid.points)
+
+    def _scales(self, points: Array) -> Array | float:
+        return 1.0 if self.envelope is None else np.exp(self.envelope(points)[0])
 
     def mean(self, shares: Array) -> Array:
         """The coordinates (1, size) of the sum of these `shares` (L,) of the fits."""
@@ -75,14 +97,13 @@ class Path:
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """The `paths` that matter and the `probabilities` (paths, L) of their fits.
+    """The `paths` that matter.
 
     Given the duals d of β, γ has the mean `plain - overlap @ d`, with `plain` (q,) and `overlap`
     (q, m), and the covariance σ²·`root.T @ root`. `freedom` is the number of curves less q.
     """
 
     paths: list[Path]
-    probabilities: Array
     plain: Array
     overlap: Array
     root: Array
@@ -92,6 +113,11 @@ class Posterior:
     def alpha(self) -> float:
         """The most probable α."""
         return self.paths[self.probabilities.sum(axis=1).argmax()].smoother.alpha
+
+    @cached_property
+    def probabilities(self) -> Array:
+        """Of each fit, (paths, L)."""
+        return softmax([path.evidence for path in self.paths])
 
     @property
     def error_variance(self) -> float:
@@ -105,7 +131,7 @@ class Posterior:
     def mean(self, view: View) -> Array:
         """A `view` of the estimate of β."""
         pairs = zip(self.paths, self.probabilities, strict=True)
-        return np.sum([view(path.smoother.space, path.mean(each))[0] for path, each in pairs], 0)
+        return np.sum([view(path, path.mean(each))[0] for path, each in pairs], 0)
 
     def draws(self, view: View, count: int, rng: np.random.Generator) -> Array:
         """A `view` of `count` draws of β, with σ² at each fit's estimate."""
@@ -113,7 +139,7 @@ class Posterior:
         ends = np.round(self.probabilities.cumsum() * count).astype(np.intp)
         counts = np.diff(ends, prepend=0).reshape(self.probabilities.shape)
         pairs = [pair for pair in zip(self.paths, counts, strict=True) if pair[1].any()]
-        return np.vstack([view(path.smoother.space, path.draws(each, rng)) for path, each in pairs])
+        return np.vstack([view(path, path.draws(each, rng)) for path, each in pairs])
 
     def covariate_errors(self, count: int, rng: np.random.Generator) -> Array:
         """The standard errors of γ, (q,), from `count` draws of β."""
@@ -122,9 +148,9 @@ class Posterior:
         ]
         return np.sqrt((moves**2).mean(axis=0) + self.error_variance * (self.root**2).sum(axis=0))
 
-    def linear(self, space: Space, coordinates: Array) -> Array:
+    def linear(self, path: Path, coordinates: Array) -> Array:
         """The `View` of β as weights (count, m + q) on a curve's values and on z, less `plain`."""
-        duals = space.duals(coordinates)
+        duals = path.duals(coordinates)
         return np.hstack([duals, -duals @ self.overlap.T])
 
 
@@ -138,12 +164,47 @@ def smoothers_for(
         return
     top = min(grid.basis(degree_for(penalty), finest).top_frequency, 50 * len(grid.points))
     # Each step doubles the cut-off frequency, until nothing on the grid is smoothed.
-    cutoffs = 1.5 * 2.0 ** np.arange(np.log2(top) + 2)
+    cutoffs = 1.5 * 2.0 ** np.arange(np.log2(top) + 1)
     space: Space | None = None
     for each in cutoffs ** (-2 * penalty_order(penalty)) if alpha is None else [alpha]:
         resolution = min(max(resolution_for(each, penalty), least), finest)
         space = build_space(grid, penalty, resolution, space)
         yield HalfSmoother(space, float(each))
+
+
+def regress_locally(data: Paired, n_curves: float, smoothers: Iterable[HalfSmoother]) -> Posterior:
+    """`regress`, averaged with a second fit whose prior follows the local size of the first β.
+
+    When a few stretches of the axis hold the information, as in a spectrum, one λ shrinks too
+    much there and too little elsewhere.
+    """
+    tried = list(smoothers)
+    first, grid = regress(data, n_curves, tried), tried[0].space.grid
+    envelope = _envelope(grid, first.mean(lambda path, rows: path.values(rows, grid.points)))
+    last = np.searchsorted(first.probabilities.sum(axis=1).cumsum(), 1 - _ROUGH_TAIL)
+    kept = tried[: tried.index(first.paths[last].smoother) + 1]
+    scaled = replace(data, curves=data.curves * np.exp(envelope(grid.points)))
+    local = [
+        replace(path, envelope=envelope, evidence=path.evidence - _ENVELOPE_PRICE)
+        for path in regress(scaled, n_curves, kept).paths
+    ]
+    return replace(first, paths=_hopeful(first.paths[: last + 1] + local))
+
+
+def _hopeful(paths: list[Path]) -> list[Path]:
+    best = max(path.evidence.max() for path in paths)
+    return [path for path in paths if path.evidence.max() >= best - _HOPELESS]
+
+
+def _envelope(grid: Grid, beta: Array) -> Functions:
+    """The logarithm of the local mean of `beta`² (m,), as a share of its overall mean."""
+    nodes = Grid(np.linspace(0, 1, 25, endpoint=not grid.periodic), grid.periodic)
+    distances = nodes.points[:, None] - grid.points
+    if grid.periodic:
+        distances -= distances.round()
+    kernel = np.exp(-0.5 * (distances / _ENVELOPE_WIDTH) ** 2) * grid.weights
+    local = kernel @ beta**2 / kernel.sum(axis=1)
+    return nodes.interpolate(np.log(local / (local.mean() or 1.0) + _ENVELOPE_FLOOR)[None])
 
 
 def regress(
@@ -166,17 +227,14 @@ def regress(
     paths: list[Path] = []
     for smoother in smoothers:
         with blas_for(min(len(target), smoother.space.size)):
-            paths.append(_path(smoother, data.curves, span, target, freedom, count))
-        best = max(path.evidence.max() for path in paths)
-        paths = [path for path in paths if path.evidence.max() >= best - _HOPELESS]
-    if not np.isfinite(best):
+            paths = _hopeful([*paths, _path(smoother, data.curves, span, target, freedom, count)])
+    if not np.isfinite(paths[0].evidence).any():
         raise ValueError(
             f"The curves vary in fewer than {count or 1} directions that the covariates leave "
             "unexplained. Ask for fewer components, lower `alpha`, or drop covariates."
         )
     inverse = root.T @ span.T
-    probabilities = softmax([path.evidence for path in paths])
-    return Posterior(paths, probabilities, inverse @ target, inverse @ data.curves, root, freedom)
+    return Posterior(paths, inverse @ target, inverse @ data.curves, root, freedom)
 
 
 def _path(
@@ -195,9 +253,7 @@ def _path(
         smoothed = smoothed @ leading.T @ leading
     smoothed = smoothed - span @ (span.T @ smoothed)
     target = target - span @ (span.T @ target)
-    variances, directions = Scatter.of(smoothed).leading(count or min(smoothed.shape))
-    variances, directions = variances[variances > floor], directions[variances > floor]
-    scores = smoothed @ directions.T
+    variances, directions, scores = _spectrum(smoothed, count or min(smoothed.shape), floor)
     slopes = target @ scores / variances
     # The target has unit variance, so this keeps an exact fit's logarithm finite.
     unexplained = np.square(target - scores @ slopes).sum() + freedom * EPSILON**2
@@ -212,7 +268,23 @@ def _path(
         errors = (unexplained + lost @ (variances * slopes**2)) / freedom
         evidence = (np.log(lost).sum(axis=1) - freedom * np.log(errors)) / 2
         evidence += _log_prior(lost, freedom)
+    if smoother.alpha > 0:
+        # Noise in the curves can stand in for ε, so the likelihood alone is flat towards rough
+        # fits. Each doubling of the cut-off frequency is taken as half as likely.
+        evidence -= np.log(cutoff(smoother.alpha, smoother.space.penalty))
     return Path(smoother, directions, variances, slopes, ridges, errors, evidence)
+
+
+def _spectrum(rows: Array, count: int, floor: float) -> tuple[Array, Array, Array]:
+    """Up to `count` principal sums of squares over `floor`, their directions and their scores."""
+    is_wide = rows.shape[1] > 2 * len(rows)
+    variances, vectors = Scatter.of(rows.T if is_wide else rows).leading(count)
+    variances, vectors = variances[variances > floor], vectors[variances > floor]
+    if not is_wide:
+        return variances, vectors, rows @ vectors.T
+    # Starting from the scores spares a long grid most of the work.
+    roots = np.sqrt(variances)
+    return variances, vectors / roots[:, None] @ rows, vectors.T * roots
 
 
 def _log_prior(lost: Array, freedom: float) -> Array:
