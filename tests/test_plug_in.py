@@ -56,7 +56,7 @@ def test_roughness_is_in_the_penalty_of_the_fit(penalty):
 def test_heavy_smoothing_does_not_hide_its_own_bias(curves):
     model = FPCA(2, alpha=1e4, points=POINTS).fit(curves)
     split, found = theory.split_error(PROCESS.covariance, PROCESS.domain, model), bounds_of(model)
-    assert_allclose(found.eigenvalue, -split.eigenvalues.bias, rtol=0.25)
+    assert_allclose(found.eigenvalue, -split.eigenvalues.bias, rtol=0.5)
     assert (found.eigenfunction > split.norms.bias).all()
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
 from numpy.random import Generator
 
 from eigencurves.base import Array
@@ -50,6 +51,8 @@ def _draw_rates(ax: Axes, title: str, effort: Effort, errors: Array, slopes: Arr
         label = f"{label}: slope {slopes[line]:.2f}"
         ax.plot(effort.sizes, errors[:, line], style, color=colour(line), label=label)
     ax.set(title=title, yscale="log", ylabel="typical error", ylim=(errors.min() / 3, None))
+    ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
+    ax.yaxis.set_major_formatter("{x:g}")
     size_axis(ax, effort.sizes)
     legend(ax, loc="lower left")
 
