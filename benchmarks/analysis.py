@@ -64,9 +64,9 @@ def size():
         "30 and 30": [{"n": 30}, {"n": 30}],
         "5 and 5": [{"n": 5}, {"n": 5}],
         "15 and 60, skewed": [{"n": 15, "kind": "skewed"}, {"n": 60, "kind": "skewed"}],
+        "20 and 20, skewed": [{"n": 20, "kind": "skewed"}] * 2,
         "10 and 50, the 10 three times as wide": [{"n": 10, "scale": 3}, {"n": 50}],
         "10 and 50, the 50 three times as wide": [{"n": 10}, {"n": 50, "scale": 3}],
-        "20 and 80, the 20 twice as wide": [{"n": 20, "scale": 2}, {"n": 80}],
         "15, 30 and 60, unlike covariances": [
             {"n": 15, "scale": 2},
             {"n": 30, "spreads": SPREADS[::-1]},
@@ -79,7 +79,7 @@ def size():
 
 
 def sparse():
-    table({"60 and 60, 5 and 9 visits": [{"n": 60, "seen": 0.08}, {"n": 60, "seen": 0.16}]}, 400)
+    table({"60 and 60, 5 and 9 visits": [{"n": 60, "seen": 0.08}, {"n": 60, "seen": 0.16}]}, 200)
 
 
 def power():
@@ -92,7 +92,7 @@ def power():
         "Covariance: third score twice as wide": {"spreads": (1, 0.55, 0.6)},
         "Covariance: noise 10% wider": {"noise": 0.55},
     }
-    table({name: [{"n": 30}, {"n": 30, **change}] for name, change in changes.items()}, 300)
+    table({name: [{"n": 30}, {"n": 30, **change}] for name, change in changes.items()}, 200)
 
 
 def contaminate(rng, curves, kind):
@@ -120,7 +120,7 @@ def outlier_rates():
     print("| Curves | Clean flagged | Shifts | Spikes | Shapes | Clean among those |")
     for name, case in cases.items():
         planted, found = case["n"] // 20, []
-        for rng in np.random.default_rng(0).spawn(4000 // case["n"]):
+        for rng in np.random.default_rng(0).spawn((1000 if "seen" in case else 4000) // case["n"]):
             clean = draw(rng, **case)
             sets = [clean] + [contaminate(rng, clean, kind) for kind in ("shift", "spike", "shape")]
             flags = np.array([outliers(FPCA(points=POINTS).fit(X), X).flagged for X in sets])

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from planted import draw
 
 from eigencurves import FPCA, Curves, compare_groups, load, outliers, varimax
-from eigencurves.plot.analysis import group_comparison, outlier_map, rotated_components
+from eigencurves.plot import group_comparison, outlier_map, rotated_components
 
 POINTS = np.linspace(0, 1, 40, endpoint=False)
 KINDS = {

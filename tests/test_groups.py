@@ -7,7 +7,7 @@ from planted import draw, waves
 from scipy import stats
 
 from eigencurves import FPCA, Curves, compare_groups
-from eigencurves.analysis.permutation import permutation_p_value
+from eigencurves.analysis.permutation import permutation_p_value, welch
 
 POINTS = np.linspace(0, 1, 30)
 HALVES = np.arange(80) % 2
@@ -35,7 +35,7 @@ def test_one_number_a_curve_gives_the_t_test():
     rng = np.random.default_rng(0)
     values = rng.normal(size=80) + 0.4 * HALVES
     expected = stats.ttest_ind(values[::2], values[1::2], equal_var=False).pvalue
-    found = permutation_p_value([values[:, None]], HALVES, 9999, rng)
+    found = permutation_p_value([values[:, None]], HALVES, welch, 9999, rng)
     assert found == pytest.approx(expected, rel=0.25)
 
 
@@ -74,7 +74,7 @@ def test_a_small_wide_group_is_not_taken_for_another_mean():
     rng, groups = np.random.default_rng(0), np.repeat([0, 1], [8, 40])
     scales = np.where(groups, 1, 4)[:, None]
     found = [
-        permutation_p_value([scales * rng.normal(size=(48, 3))], groups, 99, rng)
+        permutation_p_value([scales * rng.normal(size=(48, 3))], groups, welch, 99, rng)
         for _ in range(100)
     ]
     # An unstudentised test rejects over half of these.
@@ -147,3 +147,11 @@ def test_units_do_not_matter():
 def test_refuses_bad_arguments(groups, options, message):
     with pytest.raises(ValueError, match=message):
         compare(draw(POINTS, 80), groups, **options)
+
+
+def test_skewed_scores_are_no_difference_of_covariance():
+    rng, groups = np.random.default_rng(0), np.arange(24) % 2
+    model = FPCA(3, alpha=0, points=POINTS).fit(draw(POINTS))
+    samples = rng.exponential(size=(60, 24, 3)) ** 2 @ waves(POINTS)
+    found = [compare_groups(model, X, groups, permutations=39).covariance_p_value for X in samples]
+    assert np.mean(np.array(found) <= 0.05) <= 0.1

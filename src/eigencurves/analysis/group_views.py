@@ -74,43 +74,46 @@ def read_views(
     """The views of the `tested` bundles, and the loads of the `banded` ones."""
     factors = _Factors(means.basis.fitted)
     count, size = len(factors.spreads), means.coefficients.shape[1]
-    first, second = np.triu_indices(count)
-    widths = (count, size, len(first), 2)
-    totals = [tested.zeros(width) for width in widths]
-    loads = banded.zeros(size)
+    totals = [tested.zeros(width) for width in (count, size, count**2, 2)]
+    loads, within = banded.zeros(size), np.empty((len(groups), count))
     labels, sizes = np.eye(len(means.normal)), np.bincount(groups)
+    # Covariances are compared about each group's own mean, which took a degree of freedom.
+    stretch = (sizes / (sizes - 1))[groups]
     for block in blocks(factors.fitted, form):
-        design, own = means.basis.design(block.points), groups[block.rows]
+        rows = block.rows
         shapes, doubts = factors.given(block)
         scores, rest = factors.split(block, block.centred, shapes, doubts)
-        # Covariances are compared about each group's own mean, which took a degree of freedom.
-        deviations = block.centred - block.combine(labels[own], means.at(block.points))
-        within, unexplained = factors.split(block, deviations, shapes, doubts)
-        stretch = (sizes / (sizes - 1))[own, None]
-        # Adding the doubt makes a product's expectation the same however few the measurements.
-        products = stretch * within[:, first] * within[:, second] + doubts[:, first, second]
+        deviations = block.centred - block.combine(labels[groups[rows]], means.at(block.points))
+        within[rows], unexplained = factors.split(block, deviations, shapes, doubts)
         freedom = block.counts - count + np.einsum("nkk->n", doubts)
-        remainder = np.c_[stretch[:, 0] * (unexplained * unexplained).sum(axis=1), freedom]
+        remainder = np.c_[stretch[rows] * (unexplained * unexplained).sum(axis=1), freedom]
         if means.basis.splines is not None:
+            design = means.basis.design(block.points)
             rest, deviations = rest @ design, deviations @ design
-        tested.add(block.rows, totals, [scores, rest, products, remainder])
-        banded.add(block.rows, [loads], [deviations])
+        doubts = np.broadcast_to(doubts.reshape(-1, count**2), (len(scores), count**2))
+        tested.add(rows, totals, [scores, rest, doubts, remainder])
+        banded.add(rows, [loads], [deviations])
+    # Products join their doubts, which makes their expectation the same however few the points.
+    tested.add(slice(None), [totals[2]], [_products(within * np.sqrt(stretch)[:, None], groups)])
     n_members = np.bincount(tested.owners)[: len(tested.groups), None]
     scores, rest, products, remainder = (total[:-1] / n_members for total in totals)
     mean = [scores, scores * factors.spreads]
-    # A product off the diagonal stands for two entries of the covariance.
-    products *= np.where(first == second, 1, np.sqrt(2))
-    covariance = [
-        products,
-        products * factors.spreads[first] * factors.spreads[second],
-        products[:, first == second].sum(axis=1, keepdims=True),
-    ]
+    weighted = products * np.outer(factors.spreads, factors.spreads).ravel()
+    covariance = [products, weighted, products[:, :: count + 1].sum(axis=1, keepdims=True)]
     squares, freedom = remainder.T
     # Where the components hold everything, the rest is rounding error.
     if squares.sum() > 1e-12 * factors.fitted.total_variance * len(squares):
         mean += [rest, dct(rest, norm="ortho")[:, :_SLOW_WAVES]]
         covariance.append((squares - freedom * squares.sum() / freedom.sum())[:, None])
     return Views(mean, covariance, loads[:-1])
+
+
+def _products(scores: Array, groups: Indices) -> Array:
+    """The outer products (n, K²) of `scores` (n, K) about their group's median. About the mean, one
+    far curve would enlarge those of its whole group, and skewed scores would seem to differ."""
+    medians = [np.median(scores[groups == group], axis=0) for group in range(groups.max() + 1)]
+    centred = scores - np.array(medians)[groups]
+    return np.einsum("na,nb->nab", centred, centred).reshape(len(scores), -1)
 
 
 class _Factors:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from eigencurves.analysis.group_means import FEWEST_CURVES, GroupMeans, MeanBasis
 from eigencurves.analysis.group_views import Bundles, read_views
-from eigencurves.analysis.permutation import permutation_p_value
+from eigencurves.analysis.permutation import permutation_p_value, self_normalised, welch
 from eigencurves.base import Array, Indices, Interval
 from eigencurves.estimators.arguments import check_level
 from eigencurves.estimators.fitted import Fitted
@@ -93,8 +93,10 @@ def compare_groups(
             labels,
             np.bincount(members),
             len(column) - len(known),
-            permutation_p_value(views.mean, tested.groups, int(permutations), rng),
-            permutation_p_value(views.covariance, tested.groups, int(permutations), rng, tied=True),
+            permutation_p_value(views.mean, tested.groups, welch, int(permutations), rng),
+            permutation_p_value(
+                views.covariance, tested.groups, self_normalised, int(permutations), rng
+            ),
             basis.points,
             fitted.mean_at(basis.points) + means.at(basis.points),
             means.differences(views.loads, banded.groups, level, rng),

@@ -4,6 +4,7 @@ import numpy as np
 
 from eigencurves.base import Array
 from eigencurves.estimators.fitted import Fitted
+from eigencurves.estimators.sparse import predictor_of
 from eigencurves.solver.fit import Sample
 
 
@@ -15,6 +16,12 @@ def score_covariance(fitted: Fitted) -> Array:
         return (
             fitted.evidence.covariance.raw.times(coordinates) @ coordinates.T * fitted.axis.length
         )
+    if np.ndim(components.alpha):
+        # Components with their own α are orthonormal, and only the predictor keeps how they covary.
+        on_factors = predictor_of(fitted).loadings @ components.duals.T
+        covariance = on_factors.T @ on_factors
+        np.fill_diagonal(covariance, components.explained)
+        return covariance * fitted.axis.length
     # At one α the scores are uncorrelated, so what each adds to the span fixes their variances.
     orthonormalise = np.linalg.inv(np.linalg.cholesky(components.gram))
     return np.diag(np.linalg.solve(orthonormalise**2, components.explained)) * fitted.axis.length
