@@ -13,8 +13,8 @@ from eigencurves.inference.bands import converted
 from eigencurves.inference.path import Path, default_alphas
 from eigencurves.inputs.forms import Form
 from eigencurves.solver.fit import Sample
+from eigencurves.spaces.banded import GridSpace
 from eigencurves.spaces.resolution import space_for
-from eigencurves.spaces.space import Space
 from eigencurves.spaces.spectral import KnotSpace
 
 
@@ -99,17 +99,8 @@ def _samples(training: Training, alphas: Array) -> list[Sample]:
         return [own] * len(alphas)
     samples, least = [own], 2 * len(fitted.components.values)
     for alpha in alphas:
-        space = space_for(
-            fitted.grid,
-            fitted.settings.penalty,
-            alpha,
-            least,
-            samples[-1].space if samples[-1].space.basis.degree > 1 else None,
-        )
-        known = next((at for at in (samples[-1], own) if _is_same(at.space, space)), None)
-        samples.append(known or training.sample_in(space))
+        # The grid itself may have the breaks of a spline space, but cannot stand in for one.
+        latest = None if isinstance(samples[-1].space, GridSpace) else samples[-1].space
+        space = space_for(fitted.grid, fitted.settings.penalty, alpha, least, latest)
+        samples.append(samples[-1] if space is latest else training.sample_in(space))
     return samples[1:]
-
-
-def _is_same(one: Space, other: Space) -> bool:
-    return type(one) is type(other) and np.array_equal(one.basis.breaks, other.basis.breaks)

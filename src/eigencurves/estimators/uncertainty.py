@@ -29,7 +29,7 @@ def inference(fitted: Fitted, form: Form, level: float, target: str, rng: Any) -
 
         training_weights(fitted, form)
         visits = form.to_visits() if isinstance(form, Gridded) else form
-        return sparse_inference(fitted, visits, level, generator)
+        return sparse_inference(fitted, visits, level, generator, target)
     training = Training.of(fitted, form)
     curves, components = training.subsample, fitted.components
     if target == "smoothed":

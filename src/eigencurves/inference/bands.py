@@ -19,7 +19,7 @@ def simultaneous_critical(draws: Array, errors: Array, level: float) -> float:
     """The multiple of the standard `errors` (m,) that holds whole rows of `draws` (count, m), which
     are Gaussian or multiplier draws of an estimate's error, with probability `level`."""
     largest = largest_deviations(draws, errors)
-    return float(max(np.quantile(largest, level), pointwise_critical(level)))
+    return float(np.maximum(np.quantile(largest, level), pointwise_critical(level)))
 
 
 def largest_deviations(draws: Array, errors: Array) -> Array:

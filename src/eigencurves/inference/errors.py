@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
 from eigencurves.base import Array, Interval
@@ -33,13 +35,13 @@ class Multipliers:
     def fold(self, parts: Array) -> Array:
         """The `parts` (c, size) of each group."""
         groups = self._normals.shape[1]
-        folded = np.zeros((groups, parts.shape[1]))
+        folded = np.zeros_like(parts[:groups])
         for start in range(0, len(parts), groups):
             rows = slice(start, start + groups)
             folded[: len(parts[rows])] += self._signs[rows, None] * parts[rows]
         return folded
 
-    def draws(self, folded: Array) -> Array:
+    def draws(self, folded: Array) -> NDArray[Any]:
         """(draws, size), in single precision."""
         return self._normals @ folded.astype(np.float32)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import null_space
+from scipy.linalg import null_space, pinv
 
 from eigencurves.base import Array
 from eigencurves.inference.subsample import Subsample
@@ -74,7 +74,7 @@ class _Step:
         self.space = whole.covariance.space
         barred = np.array([found.coordinates for found in earlier]) if earlier else None
         self.smoother = HalfSmoother(self.space, alpha, barred)
-        self.curves = self.smoother(whole.curves)
+        self.curves = np.ascontiguousarray(self.smoother(whole.curves))
         self.excess = None if whole.excess is None else self.smoother(whole.excess)
         basis = self._basis(count)
         eigenvalues, rotation = np.linalg.eigh(self._times(basis) @ basis.T)
@@ -96,7 +96,8 @@ class _Step:
         coordinates = shape / norm
         moves = self.smoother.back(turns) + forced
         # A component is scaled to unit norm, so it cannot move along itself.
-        moves -= np.outer(moves @ coordinates, coordinates)
+        along = moves @ coordinates
+        moves -= np.multiply(along[:, None], coordinates, out=np.empty_like(moves))
         moves /= norm
         dual = self.space.duals(shape[None])[0]
         return Influence(
@@ -129,7 +130,7 @@ class _Step:
         move and its effect on the eigenvalue, and adds what follows from it to `pushes`."""
         times, alpha = self.whole.covariance.times, self.smoother.alpha
         assert self.smoother.earlier is not None
-        inverse = np.linalg.pinv(self.space.half_smooth(self.smoother.earlier, alpha))
+        inverse = pinv(self.space.half_smooth(self.smoother.earlier, alpha))
         lagrange = self.space.half_smooth(times(shape[None]), alpha)[0] @ inverse
         overlaps = np.column_stack([found.on_coordinates @ shape for found in self.earlier])
         escapes = -self.space.half_smooth_back(inverse.T, alpha)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from eigencurves.base import Array, Interval
 from eigencurves.inference.bands import band, pointwise_critical, share_interval
@@ -20,7 +21,6 @@ from eigencurves.spaces.spectral import KnotSpace
 # Cross-validation may smooth a nearly straight component into a straight one. Its band must still
 # allow for bends up to this angular frequency.
 _LOWEST_CUTOFF = 4 * np.pi
-_UNDERSMOOTHING = 1.0
 
 
 class NoiseFree(Covariance):
@@ -46,13 +46,15 @@ def for_population(
     """
     space, noise = sample.space, sample.noise
     highest = _LOWEST_CUTOFF ** (-2.0 * penalty_order(space.penalty))
-    alpha = np.minimum(alpha / np.sqrt(curves.n_curves) / _UNDERSMOOTHING, highest)
+    alpha = np.minimum(alpha / np.sqrt(curves.n_curves), highest)
     linear = Linearisation(NoiseFree(space, sample.covariance.raw, noise.variance), curves)
     found = measure(linear, linear.influences(alpha, len(fitted.values)), Multipliers(curves, rng))
     values = space.values(np.array([each.coordinates for each, _ in found]))
     values[np.einsum("km,km->k", values, fitted.duals) < 0] *= -1
     removed = noise.variance * np.array([each.unit_noise for each, _ in found])
-    eigenvalues = np.maximum([each.eigenvalue - each.bias for each, _ in found], 0.0)
+    # Undoing the repulsion of near ties can swap them; they are pooled instead.
+    unbiased = [each.eigenvalue - each.bias for each, _ in found]
+    eigenvalues = np.maximum(isotonic_regression(unbiased, increasing=False).x, 0.0)
     parts = np.column_stack([each.on_eigenvalue for each, _ in found])
     variances, freedom = curves.variances(parts)
     errors = np.sqrt(variances + (removed * noise.relative_error) ** 2)

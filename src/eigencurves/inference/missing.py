@@ -37,8 +37,8 @@ def excess_pull(curves: Array, filled: Array, shares: Array, model: FactorModel)
 def _carried(curves: Array, lost: Array, directions: Array, model: FactorModel) -> Array:
     """The mean of what each curve's gaps would be filled with, were it one of the `directions`."""
     posterior = model.posterior(curves)
-    rows, rank = posterior.partial, len(model.loadings)
+    rows = posterior.partial
     seen = 1.0 - np.isnan(curves[rows])
     loads = np.stack([seen @ (directions * loading).T for loading in model.loadings], axis=1)
     factors = posterior.covariances @ loads / model.ridge
-    return sum(factors[:, a].T @ lost[rows] * model.loadings[a] for a in range(rank))
+    return np.einsum("aqm,am->qm", np.tensordot(factors, lost[rows], (0, 0)), model.loadings)

@@ -6,8 +6,8 @@ import numpy as np
 
 from eigencurves.base import Array, Indices
 
-# Enough for standard errors that are right to about 2%.
-_MOST_CURVES = 1500
+# Enough for standard errors that are right to a few percent.
+_MOST_CURVES = 1000
 
 
 @dataclass(frozen=True, eq=False)
