@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from eigencurves import FPCA, theory
-from eigencurves.estimators.plug_in import estimated_bias_bounds
 
 KNOWN = (np.minimum, (0, 1))
 POINTS = np.linspace(0, 1, 101)
@@ -39,7 +38,7 @@ def plug_in(n_curves, noise):
         rng = np.random.default_rng(seed)
         curves = theory.brownian_motion().sample(n_curves, POINTS, rng)
         model = FPCA(3, points=POINTS).fit(curves + noise * rng.normal(size=curves.shape))
-        found = estimated_bias_bounds(model._fitted)
+        found = model.bias_bounds()
         truth = theory.bias_bounds(*KNOWN, n_components=3, alpha=model.alpha_)
         ratios.append(
             [
