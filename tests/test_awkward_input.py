@@ -106,6 +106,14 @@ def test_a_repeated_point_is_averaged():
     assert_allclose(model.components_, BASE.components_, atol=1e-8)
 
 
+@pytest.mark.parametrize("penalty", [1, 2, 4])
+@pytest.mark.parametrize("noise", [0.0, 0.1])
+def test_points_that_all_but_coincide(penalty, noise):
+    points = np.r_[POINTS[::2], POINTS[::2] + 1e-9]
+    model = FPCA(3, points=points, penalty=penalty).fit(draw(points, noise=noise))
+    assert distance(model.components_, waves(model.points_), model.points_) < 0.05
+
+
 def test_points_a_period_apart_are_one_place():
     points = np.linspace(0, 2, 101)
     model = FPCA(3, points=points, period=1).fit(draw(points, noise=0.05) - points)

@@ -43,7 +43,9 @@ class OnCluster:
         while len(level) > 1:
             groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
             level = [delayed(_Job.on_summaries)(shared, *group) for group in groups]
-        return level[0].compute()
+        if isinstance(result := level[0].compute(), ValueError):
+            raise result
+        return result
 
     def pilot(self, count: int) -> Array:
         # A few blocks spread over the array: striding through all of them would be one more pass.
@@ -93,7 +95,12 @@ class _Job:
 
     def on_block(self, block: Array, rows: range, weights: Array | None) -> Any:
         chunks = InMemory(Gridded(self.column_points, block, rows), weights, threaded=False)
-        return chunks.reduce(self.work, self.merge)
+        try:
+            return chunks.reduce(self.work, self.merge)
+        except ValueError as error:
+            # Raised on a worker, even a gap would fill the cluster's logs with tracebacks.
+            return error
 
     def on_summaries(self, *summaries: Any) -> Any:
-        return reduce(self.merge, summaries)
+        errors = [summary for summary in summaries if isinstance(summary, ValueError)]
+        return errors[0] if errors else reduce(self.merge, summaries)

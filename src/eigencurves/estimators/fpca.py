@@ -161,6 +161,12 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         return smoothing_path(self._fitted, self._form(X), alphas)
 
+    def bias_bounds(self) -> Any:
+        """Plug-in estimates of the roughness Lₖ, α₀ and the bounds on the smoothing bias."""
+        from eigencurves.estimators.plug_in import estimated_bias_bounds
+
+        return estimated_bias_bounds(self._fitted)
+
     def summary(self) -> Any:
         """What was fitted and chosen, and what each component explains."""
         from eigencurves.estimators.summary import summarise

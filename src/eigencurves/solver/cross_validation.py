@@ -38,19 +38,20 @@ def held_out_variance(
     """The variance of a new curve that the first `count` components capture, in one term each.
 
     Leaving a curve out turns component k away from it, towards each later eigenvector j in
-    proportion to λⱼ/(λₖ − λⱼ). With tₖ the sum of those over n − 1, the held-out variance averaged
-    over curves is the fitted one over (1 + tₖ)². That needs the covariance alone, so it holds for
-    batches and gaps, and the order of the curves cannot matter. `inflation` multiplies tₖ.
+    proportion to λⱼ/(λₖ − λⱼ). With tₖ the sum of those over n − 1 − K, times `inflation`, the
+    held-out variance averaged over curves is the fitted one over (1 + tₖ)². That needs the
+    covariance alone, so it holds for batches and gaps, and the order of the curves cannot matter.
     """
     space = covariance.space
-    size = max(space.active(alpha), count + _RIVALS + (0 if earlier is None else len(earlier)))
+    taken = count + (0 if earlier is None else len(earlier))
+    size = max(space.active(alpha), taken + _RIVALS)
     smoother = HalfSmoother(space, alpha, earlier, size)
     smoothed = covariance.scatter.mapped(smoother)
     eigenvalues, directions = smoothed.leading(count + _RIVALS)
     if len(eigenvalues) < count or eigenvalues[count - 1] <= 10 * NEGLIGIBLE * eigenvalues[0]:
         return np.full(count, -np.inf)
     kept, rivals = eigenvalues[:count, None], np.maximum(eigenvalues[count:], 0.0)
-    freedom = max(n_curves - 1, 1.0)
+    freedom = max(n_curves - 1 - taken, 1.0)
     # A gap smaller than its own sampling error turns a component no further.
     turning = (rivals / np.sqrt((kept - rivals) ** 2 + kept * rivals / freedom)).sum(axis=1)
     if len(rivals):
@@ -79,6 +80,9 @@ def choose_alpha(
     covariance: Covariance, n_curves: float, count: int, earlier: Array | None = None
 ) -> Search:
     """The α at which the components capture most of a held-out curve."""
+
+    # The other curves have at most n − 2 components.
+    count = max(min(count, int(n_curves) - 2), 1)
 
     def captured(alpha: float) -> Array:
         return held_out_variance(covariance, n_curves, count, alpha, earlier)

@@ -145,6 +145,9 @@ def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
         while grid.basis(sample.space.basis.degree, resolution).size < wanted:
             resolution *= 3
         sample = read(build_space(grid, settings.penalty, resolution), sample)
+    if isinstance(settings.n_components, float):
+        # The space of a heavy α could be too coarse to hold a high share.
+        settings = replace(settings, n_components=count)
     space = space_for(grid, settings.penalty, alphas.min(), _least_size(settings), sample.space)
     chosen = alphas if settings.alpha == "each" else float(alphas[0])
     return _solved(read(space, sample), settings, chosen, searches)

@@ -1,6 +1,6 @@
 """A grid on the unit axis: its trapezoid weights, and the splines that it can determine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -50,17 +50,17 @@ class Grid:
 
     def basis(self, degree: int, resolution: float = np.inf) -> SplineBasis:
         """Splines with a break about every 1 / `resolution`, but never more than the grid fixes."""
-        nodes = self.filled._path
-        if not self.periodic:
-            degree = min(degree, len(nodes) - 1)
-            # Not-a-knot ends: as many functions as nodes when every other node is a break.
-            skipped = degree // 2
-            nodes = np.concatenate([nodes[:1], nodes[1 + skipped : -1 - skipped], nodes[-1:]])
+        finest = self._interpolating(degree)
+        breaks = finest.breaks
         if np.isfinite(resolution):
-            # The offset keeps a node that sits on a cell's edge from following its rounding error.
-            cells = np.floor(nodes * resolution + 1e-4)
-            nodes = nodes[np.concatenate([[True], cells[1:-1] > cells[:-2], [True]])]
-        return SplineBasis(nodes, degree, self.periodic)
+            # The offset keeps a point on a cell's edge from following its rounding error.
+            cells = np.floor(breaks * resolution + 1e-4)
+            breaks = breaks[np.concatenate([[True], cells[1:-1] > cells[:-2], [True]])]
+        # Two breaks that all but coincide would give a spline that rounding error decides.
+        steps = np.diff(breaks)
+        apart = steps[:-1] > 1e-4 * steps[1:]
+        apart[-1:] &= steps[-1] > 1e-4 * steps[-2:-1]
+        return replace(finest, breaks=breaks[np.concatenate([[True], apart, [True]])])
 
     def basis_of_hats(self) -> SplineBasis:
         """Linear splines whose coefficients are the values on the grid."""
@@ -88,10 +88,21 @@ class Grid:
     def interpolate(self, values: Array, degree: int = 3) -> Functions:
         """Splines through `values` (count, m), which cross long gaps in a straight line."""
         # Above cubic, an interpolant rings where the spacing changes sharply.
-        basis = self.basis(degree if self.filled is self else 3)
+        basis = self._interpolating(degree if self.filled is self else 3)
         nodes = self.filled.points
         targets = self.chords(nodes) @ values.T
         return Functions(basis, splu(basis.design(nodes).tocsc()).solve(targets).T)
+
+    def _interpolating(self, degree: int) -> SplineBasis:
+        """As many splines as there are points, those that fill long gaps included."""
+        nodes = self.filled._path
+        if self.periodic:
+            return SplineBasis(nodes, degree, periodic=True)
+        degree = min(degree, len(nodes) - 1)
+        skipped = degree // 2  # Not-a-knot ends.
+        return SplineBasis(
+            np.concatenate([nodes[:1], nodes[1 + skipped : -1 - skipped], nodes[-1:]]), degree
+        )
 
     @cached_property
     def _path(self) -> Array:
