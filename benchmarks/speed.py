@@ -160,7 +160,7 @@ def report(results, versions):
             table(["Curves × points", *header], ratios),
             "Milliseconds, with the error in brackets:",
             table(["Curves × points", *names], times),
-            f"{os.cpu_count()} cores of {processor()}; Python {platform.python_version()}, {software}.",
+            f"{os.cpu_count()} cores of {processor()}; {software}.",
         ]
     )
 
@@ -178,7 +178,8 @@ def main():
     options = parser.parse_args()
     packages = {"numpy": "numpy", "scipy": "scipy", "scikit-learn": "sklearn"}
     packages |= {"fdatools": "fdatools", "scikit-fda": "skfda"}
-    versions = {name: version(name) for name, module in packages.items() if find_spec(module)}
+    versions = {"Python": platform.python_version()}
+    versions |= {name: version(name) for name, module in packages.items() if find_spec(module)}
     results = {}
     for shape in SHAPES[: options.shapes]:
         for kind in ("rough", "smooth"):
