@@ -16,6 +16,7 @@ import pytest
 from eigencurves import FPCA, Curves, load
 from eigencurves.cli import analysis, commands, main
 from eigencurves.cli.output import LEDGER, results_folder
+from eigencurves.cli.terminal import progress
 from eigencurves.datasets import load_el_nino
 from eigencurves.estimators import large_files
 from eigencurves.inputs.files import parquet, text
@@ -107,6 +108,8 @@ def test_long_file_with_dates_and_apply(capsys):
     expected = FPCA(2).fit_transform(Curves.from_long(rows, days, values[rows, columns]))
     np.testing.assert_allclose(scores_in("eigencurves-visits"), expected, atol=1e-8)
     assert pl.read_csv("eigencurves-visits/components.csv")["point"][0] == "2024-01-01"
+    assert main(["apply", "eigencurves-visits/model.npz", write_wide("in.csv", values)]) == 2
+    assert "fitted on dates" in capsys.readouterr().err
     run_json(capsys, "apply", "eigencurves-visits/model.npz", "visits.csv")
     assert Path("eigencurves-visits-scores/scores.csv").read_text() == (
         Path("eigencurves-visits/scores.csv").read_text()
@@ -232,6 +235,24 @@ def test_a_file_in_batches_gives_the_fit_in_memory(capsys, monkeypatch, name, ga
     np.testing.assert_allclose(scores_in("batched"), scores_in("whole"), atol=10 * tolerance)
     assert run_json(capsys, "apply", "batched/model.npz", name)["n_curves"] == 700
     np.testing.assert_array_equal(scores_in("eigencurves-a-scores"), scores_in("batched"))
+
+
+def test_a_large_sparse_table_is_read_whole(capsys, monkeypatch):
+    values = simulate(300)
+    values[:, 1:][np.random.default_rng(1).random((300, 20)) < 0.75] = np.nan
+    monkeypatch.setattr(analysis, "WHOLE_BELOW", 0)
+    monkeypatch.setattr(parquet, "BLOCK_CELLS", 1)
+    summary = run_json(capsys, "fit", write_wide("a.parquet", values), "--components", "1")
+    assert (summary["kind"], summary["n_curves"]) == ("sparse", 300)
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_shows_on_a_terminal_only(capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    with progress() as step:
+        step("Reading [b]old.csv")
+    assert ("Reading [b]old.csv" in capsys.readouterr().err) == is_terminal
 
 
 def test_theory_writes_the_table_of_the_study(capsys, monkeypatch):

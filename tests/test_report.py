@@ -128,7 +128,7 @@ def test_shapes_in_words(shape, phrase):
     assert phrase in words.shape(points, shape(points), dated=False)
 
 
-@pytest.mark.parametrize(("margin", "phrase"), [(0.1, "well"), (0.5, "outline"), (2, "poorly")])
+@pytest.mark.parametrize(("margin", "phrase"), [(0.1, "well"), (0.5, "outline"), (0.9, "poorly")])
 def test_certainty_in_words(margin, phrase):
     flat = np.ones((1, 5))
     sentence = words.certainty(np.arange(5.0), Interval(flat, flat - margin, flat + margin), 0)

@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,11 +14,12 @@ from eigencurves.analysis.groups import compare_groups
 from eigencurves.analysis.unusual import outliers
 from eigencurves.base import EigencurvesWarning, Interval, TiedEigenvaluesWarning
 from eigencurves.cli.terminal import Progress, with_flags
+from eigencurves.estimators.fitting import TooSparseError
 from eigencurves.estimators.fpca import FPCA
 from eigencurves.estimators.large_files import LargeFile, Survey
 from eigencurves.estimators.summary import as_text
 from eigencurves.inputs.curves import Curves
-from eigencurves.inputs.files import ReadOptions, read_batches
+from eigencurves.inputs.files import ReadOptions, read_batches, read_file
 from eigencurves.inputs.files.words import fold
 from eigencurves.inputs.points import listing
 from eigencurves.report.findings import Findings, Request
@@ -78,25 +81,25 @@ def summary_of(findings: Findings) -> dict[str, Any]:
 
 
 def _fit(request: Request, step: Progress) -> tuple[Findings, Iterable[Curves]]:
-    step(f"Reading {request.file.name}")
-    readings = read_batches(request.file, ReadOptions(**request.reading), whole_below=WHOLE_BELOW)
-    reading = next(readings)
-    curves, model = reading.curves, FPCA(**request.settings)
-    request = replace(request, group=_group_column(request.group, curves))
-    if next(readings, None) is None:
-        step(f"Fitting {len(curves):,} curves")
-        model.fit(curves)._dated = curves.dated
-        return Findings(request, Survey(reading, len(curves), curves.n_observations), model), [
-            curves
-        ]
-    del readings, reading, curves
-
     def on_batch(number: int, count: int) -> None:
         step(f"Pass {number} over {request.file.name}: {count:,} curves")
 
-    file = LargeFile(request.file, on_batch, **request.reading)
-    file.fit(model)
-    return Findings(request, file.survey, model, is_sampled=True), file
+    step(f"Reading {request.file.name}")
+    options, model = ReadOptions(**request.reading), FPCA(**request.settings)
+    reading, *more = islice(read_batches(request.file, options, whole_below=WHOLE_BELOW), 2)
+    request = replace(request, group=_group_column(request.group, reading.curves))
+    if more:
+        del reading, more
+        file = LargeFile(request.file, on_batch, **request.reading)
+        # Sparse curves can only be fitted in memory.
+        with suppress(TooSparseError):
+            file.fit(model)
+            return Findings(request, file.survey, model, is_sampled=True), file
+        reading = read_file(request.file, options)
+    curves = reading.curves
+    step(f"Fitting {len(curves):,} curves")
+    model.fit(curves)._dated = curves.dated
+    return Findings(request, Survey(reading, len(curves), curves.n_observations), model), [curves]
 
 
 def _group_column(name: str | None, curves: Curves) -> str | None:

@@ -44,6 +44,8 @@ def apply(arguments: Namespace, step: Progress) -> str:
     def batches() -> Iterator[Curves]:
         nonlocal description
         for reading in read_batches(arguments.file, options, whole_below=WHOLE_BELOW):
+            if model._dated and not reading.curves.dated:
+                raise ValueError("The model was fitted on dates. Give the new curves dates too.")
             counts["n_curves"] += len(reading.curves)
             counts["n_observations"] += reading.curves.n_observations
             description = reading.describe(**counts)

@@ -35,7 +35,7 @@ def curves(
     lines = np.split(np.column_stack([visits.points, values]), visits.offsets[1:-1])
     opacity = float(np.clip(3 / np.sqrt(len(lines)), 0.2, 0.8))
     look: dict[str, Any] = {"color": style.colour(0), "alpha": opacity}
-    heavy = len(visits.points) > 10 * _MOST_AS_VECTORS
+    heavy = len(visits.points) > 2 * _MOST_AS_VECTORS
     ax.add_collection(LineCollection(lines, linewidth=0.7, rasterized=heavy, **look))
     alone = visits.counts[visits.owners] == 1
     ax.plot(visits.points[alone], values[alone], ".", markersize=3, **look)

@@ -46,13 +46,13 @@ def groups(findings: Findings) -> Section | None:
 
     def verdict(what: str, p: float) -> str:
         if p < 0.05:
-            return f"The groups differ in {what} by more than chance would explain (p = {p:.2g})."
-        return f"There is no clear evidence that the groups differ in {what} (p = {p:.2g})."
+            return f"{what} by more than chance would explain (p = {p:.2g})."
+        return f"{what} by no more than chance could explain (p = {p:.2g})."
 
     paragraphs = [
-        verdict("their mean curve", found.mean_p_value)
+        verdict("The mean curves of the groups differ", found.mean_p_value)
         + " "
-        + verdict("how their curves vary", found.covariance_p_value),
+        + verdict("The ways in which curves vary within a group differ", found.covariance_p_value),
         "Both tests shuffle the labels 999 times, so p is at least 0.001. They take the curves to "
         "be independent, which several curves of one subject are not.",
         f"Left out for want of a label: {words.counted(found.n_unlabelled, 'curve')}."

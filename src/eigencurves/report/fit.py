@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigencurves import plot
-from eigencurves.base import Interval
+from eigencurves.base import Array, Interval
 from eigencurves.datasets import EL_NINO_FILE
 from eigencurves.estimators.summary import penalty_name, percent
 from eigencurves.report import words
@@ -106,7 +106,7 @@ def components(findings: Findings) -> Section:
 
 def _component(findings: Findings, k: int) -> Section:
     model, inference, curves = findings.model, findings.inference, findings.curves
-    points = model.points_
+    points, shape = model.points_, model.components_[k]
     share = percent(model.explained_variance_ratio_[k])
     sure, caption = "", "The component itself."
     if inference is not None:
@@ -128,9 +128,7 @@ def _component(findings: Findings, k: int) -> Section:
         f"{words.name(highest)}, and the lowest that of {words.name(lowest)}."
     )
     labels = findings.axis_labels | {"title": ""}
-    reach = np.sqrt(model.explained_variance_[k]) * np.abs(model.components_[k]).max()
-    visible = (each for each in _MULTIPLES if each * reach >= 0.03 * np.ptp(model.mean_))
-    multiple = next(visible, _MULTIPLES[-1])
+    multiple = _visible_multiple(model.mean_, np.sqrt(model.explained_variance_[k]) * shape)
     pictures = [
         picture(
             "The mean, and curves with a high score (solid) and a low one (dashed)"
@@ -144,8 +142,16 @@ def _component(findings: Findings, k: int) -> Section:
             **labels | {"ylabel": None},
         ),
     ]
-    story = words.shape(points, model.components_[k], curves.dated) + extremes
+    story = words.shape(points, shape, curves.dated) + extremes
     return Section(f"Component {k + 1}: {share} of the variance", [story, sure], pictures)
+
+
+def _visible_multiple(mean: Array, deviation: Array) -> int:
+    """How many standard deviations it takes to part a curve from the mean in a small picture."""
+    reach = np.sqrt(np.abs(deviation).max() * np.abs(deviation).mean())
+    return next(
+        (each for each in _MULTIPLES if each * reach >= 0.03 * np.ptp(mean)), _MULTIPLES[-1]
+    )
 
 
 def _why_count(findings: Findings) -> str:
@@ -194,11 +200,11 @@ def _noise(findings: Findings) -> str:
 def _table(findings: Findings) -> list[list[str]]:
     model, inference = findings.model, findings.inference
     shares, rows = model.explained_variance_ratio_, range(model.n_components_)
-    columns = [["Component", *(str(k + 1) for k in rows)], ["Explains", *map(percent, shares)]]
+    columns = [["No.", *(str(k + 1) for k in rows)], ["Explains", *map(percent, shares)]]
     if inference is not None:
         interval = inference.explained_variance_ratio
         columns.append(["95% interval", *(_range(interval, k) for k in rows)])
-    columns.append(["Running total", *map(percent, shares.cumsum())])
+    columns.append(["Total", *map(percent, shares.cumsum())])
     columns.append(["Eigenvalue", *(f"{value:.4g}" for value in model.eigenvalues_)])
     if np.ndim(model.alpha_):
         columns.append(["α", *(f"{alpha:.3g}" for alpha in np.ravel(model.alpha_))])

@@ -7,17 +7,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import matplotlib.style
+import numpy as np
 from matplotlib.figure import Figure
 
 from eigencurves.plot.style import plain, tidy
 
 # Small enough that the lettering is still legible at the width of a phone.
 _INCHES = (4.2, 2.9)
+_MOST_AS_VECTORS = 600
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "eigencurves",
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "font.size": 9,
+    "agg.path.chunksize": 10_000,
     "axes.formatter.limits": (-4, 5),
 }
 
@@ -42,7 +45,7 @@ class Section:
 
 
 def picture(caption: str, draw: Callable[..., object], **labels: str | None) -> Picture:
-    """What `draw(ax=...)` puts on fresh axes, with `labels` such as `xlabel` from the user's file."""
+    """What `draw(ax=...)` puts on fresh axes, with the user's `labels`, such as `xlabel`."""
     buffer = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser sets the text, with fonts of its own.
@@ -52,6 +55,9 @@ def picture(caption: str, draw: Callable[..., object], **labels: str | None) -> 
         ax = tidy(figure.add_axes((0.17, 0.16, 0.79, 0.76)))
         draw(ax=ax)
         ax.set(**{name: plain(text) for name, text in labels.items() if text is not None})
+        for line in ax.lines:
+            if np.size(line.get_xdata()) > _MOST_AS_VECTORS:
+                line.set_rasterized(True)
         figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     data = base64.b64encode(buffer.getvalue()).decode()
     return Picture(f"data:image/svg+xml;base64,{data}", caption)

@@ -74,7 +74,7 @@ def certainty(points: Array, band: Interval, k: int) -> str:
         verdict = "is known in outline, but not in detail"
     else:
         verdict = "is poorly determined"
-    size = f"{ratio:.0%}" if ratio >= 0.01 else "under 1%"
+    size = "under 1%" if ratio < 0.01 else f"{ratio:.0%}" if ratio <= 1 else "over 100%"
     return f"Its shape {verdict}: the margin of error is typically {size} of its size."
 
 
