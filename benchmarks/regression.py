@@ -2,17 +2,20 @@
 
 python benchmarks/regression.py accuracy    # against tuned PLS; needs EIGENCURVES_DATA
 python benchmarks/regression.py coverage    # of bands and intervals, on simulated curves
+    python benchmarks/regression.py speed       # also of MultivariateFPCA
 """
 
 import argparse
 import os
+import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit, cross_val_predict
 
-from eigencurves import Curves, FPCRegression
+from eigencurves import FPCA, Curves, FPCRegression, MultivariateFPCA
 
 POINTS = np.linspace(0, 1, 101)
 WEIGHTS = np.r_[0.5, np.ones(99), 0.5] / 100
@@ -101,10 +104,32 @@ def coverage(repeats, only):
         print(f"{shape:8}{n:5}  {seen:7}{figures}", flush=True)
 
 
+def speed():
+    """Processor time, and peak memory beside the data. The joint fit has two such variables."""
+    rng = np.random.default_rng(0)
+    for n, m in [(200, 100), (200, 20_000), (100_000, 1000)]:
+        points, scores = np.linspace(0, 1, m), rng.normal(size=(n, 8)) / np.arange(1, 9)
+        X = scores @ np.sin(np.outer(np.arange(1, 9) * np.pi, points))
+        for block in np.array_split(X, 100):
+            block += 0.3 * rng.normal(size=block.shape)
+        y = scores.sum(axis=1) + 0.3 * rng.normal(size=n)
+        one, both = Curves.from_wide(X, points), np.broadcast_to(X[:, :, None], (n, m, 2))
+        for model, data in [(FPCA(), one), (FPCRegression(), one), (MultivariateFPCA(), both)]:
+            tracemalloc.start()
+            start = time.process_time()
+            model.fit(data, y)
+            seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            print(f"{n:7} × {m:<6}{type(model).__name__:17}{seconds:7.2f} s{peak / 1e6:6.0f} MB")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["accuracy", "coverage"])
-    parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("study", choices=["accuracy", "coverage", "speed"])
+    parser.add_argument("--repeats", type=int, default=100)
     parser.add_argument("--only", nargs="*", help="exact, noisy, gappy or sparse")
     options = parser.parse_args()
-    accuracy() if options.study == "accuracy" else coverage(options.repeats, options.only)
+    if options.study == "coverage":
+        coverage(options.repeats, options.only)
+    else:
+        {"accuracy": accuracy, "speed": speed}[options.study]()

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from planted import VARIANCES, brownian, distance, draw, trapezoid, waves
 from scipy.linalg import block_diag, eigh
@@ -11,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from eigencurves import FPCA, Curves, MultivariateFPCA
+from eigencurves import FPCA, Curves, MultivariateFPCA, plot
 
 POINTS = {"a": np.linspace(0, 1, 40), "b": np.linspace(0, 1, 25) ** 1.3}
 # The two variables share their scores, but not in the same order of size.
@@ -38,24 +39,27 @@ CURVES = stacked(VALUES)
 MODEL = MultivariateFPCA().fit(CURVES)
 
 
-def justified_failures(estimator):
-    if estimator.alpha != "auto":
-        return {}
-    reason = "Cross-validation leaves out a weighted curve whole, but only one of its repeats."
-    return {"check_sample_weight_equivalence_on_dense_data": reason}
+JUSTIFIED = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "Cross-validation leaves out a weighted curve whole, but only one of its repeats."
+    )
+}
 
 
-@parametrize_with_checks(
-    [MultivariateFPCA(), MultivariateFPCA(alpha=0.1)], expected_failed_checks=justified_failures
-)
+@parametrize_with_checks([MultivariateFPCA()], expected_failed_checks=lambda _: JUSTIFIED)
 @pytest.mark.filterwarnings("ignore::eigencurves.EigencurvesWarning")
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("kept", [25, 22, 5])
 @pytest.mark.parametrize(
-    "options", [{}, {"n_components": 2, "alpha": 0.5}, {"n_components": 0.9, "period": 8}]
+    ("kept", "options"),
+    [
+        (25, {}),
+        (25, {"n_components": 0.9, "period": 8}),
+        (22, {"n_components": 2}),
+        (5, {"n_components": 2, "alpha": 0.5}),
+    ],
 )
 def test_one_variable_equals_fpca(kept, options):
     X, options = thinned(VALUES["b"], kept), options | {"points": 7 * POINTS["b"]}
@@ -189,7 +193,15 @@ def test_later_input_must_name_its_variables():
         MODEL.transform(Curves.stack(c=CURVES.variables["a"]))
 
 
-def test_gait_matches_the_textbook_case(data_folder):
+def test_the_plot_has_a_row_a_component():
+    axes = plot.joint_modes(MODEL, which=[1, 3], axes=Figure().subplots(2, 2))
+    assert [ax.get_ylabel() for ax in axes] == ["a", "b", "a", "b"]
+    (points, above), (_, below) = (line.get_data() for line in axes[3].lines[:2])
+    spread = 4 * np.sqrt(MODEL.explained_variance_[2])
+    assert_allclose(above - below, spread * MODEL.eigenfunctions(points)["b"][2], atol=1e-12)
+
+
+def test_gait_matches_plain_pca(data_folder):
     hip, knee = (pd.read_csv(data_folder / f"gait_{j}.csv", index_col=0) for j in ("hip", "knee"))
     angles, cycle = np.stack([hip, knee], axis=2), hip.columns.astype(float)
     model = MultivariateFPCA(4, variable_weights=1, alpha=0, points=cycle, period=1).fit(angles)

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from planted import brownian, draw, trapezoid, waves
+from scipy.stats import t
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import (
     GridSearchCV,
@@ -18,7 +20,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from eigencurves import FPCA, Curves, FPCRegression
+from eigencurves import FPCA, Curves, FPCRegression, plot
 
 POINTS = np.linspace(0, 1, 41)
 WEIGHTS = trapezoid(POINTS)
@@ -73,8 +75,6 @@ def test_a_count_is_least_squares_on_the_scores(alpha):
 
 
 def test_intervals_for_a_count_are_those_of_least_squares():
-    from scipy.stats import t
-
     design = np.c_[np.ones(20), FPCA(3, alpha=0, points=POINTS).fit_transform(X[:20])]
     variance = np.linalg.lstsq(design, Y[:20], rcond=None)[1][0] / 16
     leverage = (design @ np.linalg.pinv(design)).diagonal()
@@ -127,6 +127,9 @@ def test_covariates(container):
     assert cross_val_score(model, data, y, cv=2).min() > 0.99
     with pytest.raises(ValueError, match="lacks the covariates 'age', 'sex'"):
         model.predict(X)
+    if container != "curves":
+        with pytest.raises(ValueError, match="name them in `covariates`"):
+            FPCRegression().fit(data, y)
 
 
 @pytest.mark.parametrize(
@@ -180,6 +183,15 @@ def test_search_on_long_curves_and_pickling():
     assert search.best_params_ == {"n_components": "auto"}
     assert search.best_score_ > 0.7
     assert_allclose(pickle.loads(pickle.dumps(search)).predict(curves), search.predict(curves))
+
+
+def test_plots_show_the_coefficient_and_the_predictions():
+    left, right = Figure().subplots(1, 2)
+    points, drawn = plot.coefficient(MODEL, ax=left).lines[0].get_data()
+    assert_allclose(drawn, MODEL.coefficient(points))
+    assert len(left.collections) == 2
+    drawn = plot.predictions(MODEL, X, Y, ax=right).lines[0].get_data()
+    assert_allclose(drawn, [MODEL.predict(X), Y])
 
 
 # The limit for Tecator is the error of PLS with the best number of components in hindsight.

@@ -8,6 +8,7 @@ from eigencurves.base import Array, Indices
 from eigencurves.estimators.fitted import Fitted
 from eigencurves.estimators.scoring import by_curve
 from eigencurves.estimators.sparse import predictor_of
+from eigencurves.inference.prediction import Predictor
 from eigencurves.inputs.forms import Form, Gridded, Visits
 
 _BLOCK_CELLS = 2**21
@@ -21,8 +22,8 @@ def expected(fitted: Fitted, form: Form, duals: Array | None = None) -> Array:
 
     def incomplete(some: Form) -> Array:
         predictor, results = predictor_of(fitted), np.empty((len(some), width))
-        on_factors = np.linalg.pinv(predictor.loadings).T
-        for rows, few in parts(fitted.axis.rescale(some), len(fitted.mean)):
+        on_factors = _factor_duals(predictor)
+        for rows, few in parts(fitted.axis.rescale(some), len(fitted.mean)):  # type: ignore[type-var]
             seen = _seen(fitted, few)
             guessed = predictor.scores(few, on_factors) @ predictor.loadings
             results[rows] = read(np.where(np.isnan(seen), guessed, seen))
@@ -47,10 +48,10 @@ def doubts(fitted: Fitted, form: Form, duals: Array) -> tuple[Indices, Array]:
     if not len(unsure):
         return unsure, covariances
     predictor = predictor_of(fitted)
-    on_factors = np.linalg.pinv(predictor.loadings).T
+    on_factors = _factor_duals(predictor)
     white = (fitted.kind != "sparse") * (predictor.beyond + predictor.noise)
     for rows in blocks(len(unsure), max(duals.size, len(on_factors) ** 2)):
-        few = fitted.axis.rescale(form.take(unsure[rows]))
+        few = fitted.axis.rescale(form.take(unsure[rows]))  # type: ignore[type-var]
         unseen = np.isnan(_seen(fitted, few))[:, None] * duals
         reach = unseen @ predictor.loadings.T
         covariances[rows] = (
@@ -58,6 +59,11 @@ def doubts(fitted: Fitted, form: Form, duals: Array) -> tuple[Indices, Array]:
         )
         covariances[rows] += unseen @ (white * duals).T
     return unsure, covariances
+
+
+def _factor_duals(predictor: Predictor) -> Array:
+    """The duals (R, m) whose scores are the predictor's own factors."""
+    return np.asarray(np.linalg.pinv(predictor.loadings).T, dtype=np.float64)
 
 
 def _seen(fitted: Fitted, form: Form) -> Array:

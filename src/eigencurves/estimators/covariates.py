@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from eigencurves.base import Array
 from eigencurves.estimators.validation import as_frame
 from eigencurves.inputs.curves import Curves
-from eigencurves.inputs.points import as_points, listing
+from eigencurves.inputs.points import as_points, listing, points_from_labels
 from eigencurves.inputs.subjects import as_column, is_missing
 
 Columns = Mapping[str, NDArray[Any]]
@@ -32,6 +32,17 @@ def split_covariates(X: Any, names: Any) -> tuple[Any, Columns]:
         return X, {name: X.covariates[name] for name in names}
     columns = {name: as_column(frame.get_column(name).to_numpy(), name) for name in names}
     return frame.drop(names).to_native(), columns
+
+
+def refuse_other_columns(curves: Any) -> None:
+    """Refuse a frame with names among its points. They may as well be an id or y as covariates."""
+    if (frame := as_frame(curves)) is not None:
+        try:
+            points_from_labels(frame.columns)
+        except ValueError as error:
+            raise ValueError(
+                f"{error} If they are covariates, name them in `covariates`."
+            ) from None
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 from eigencurves.base import Array, EigencurvesWarning, Interval
 from eigencurves.estimators import completion
 from eigencurves.estimators.arguments import check_level, make_axis, make_settings, make_weights
-from eigencurves.estimators.covariates import Terms, split_covariates
+from eigencurves.estimators.covariates import Terms, refuse_other_columns, split_covariates
 from eigencurves.estimators.fitted import Fitted
 from eigencurves.estimators.fitting import fit_form
 from eigencurves.estimators.sparse import predictor_of
@@ -23,6 +23,7 @@ from eigencurves.inputs.points import as_points, listing
 from eigencurves.moments.paired import pair
 from eigencurves.solver.fit import BATCH_RESOLUTION, Settings
 from eigencurves.solver.shrinkage import Posterior, View, regress, regress_locally, smoothers_for
+from eigencurves.spaces.axis import Axis
 from eigencurves.spaces.resolution import build_space
 
 
@@ -48,7 +49,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         count uses just the first so many, unshrunk.
     alpha : float or "auto"
         The smoothing of the components, as in `FPCA`. "auto" averages the fits along α, weighted
-        by their marginal likelihood.
+        by their marginal likelihood, and lets the shrinkage vary along the axis.
     covariates : names, optional
         The scalar columns of a frame, or those of `Curves.covariates` to use, by default all.
         Text is taken as categories.
@@ -89,6 +90,8 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         """Find β. Whole-number weights count as repeated curves."""
         self.__dict__.pop("coef_", None)
         curves, columns = split_covariates(X, self.covariates)
+        if self.points is None:
+            refuse_other_columns(curves)
         form = training_form(self, curves, self.points)
         if columns and (frame := as_frame(X)) is not None:
             self.n_features_in_ = len(frame.columns)
@@ -100,12 +103,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         _check_settings(settings, self.n_components, self.alpha)
         self._terms = Terms.of(columns, len(form))
         design = self._terms.design(columns, len(form))
-        with warnings.catch_warnings():
-            # This fit only centres and completes curves, so its components need not be sound.
-            warnings.simplefilter("ignore", EigencurvesWarning)
-            plain = Settings(penalty=settings.penalty, noise=settings.noise)
-            fitted = fit_form(form, axis, plain, weights)
-        self._fitted = replace(fitted, evidence=predictor_of(fitted))
+        self._fitted = _curve_model(form, axis, settings, weights)
         self._centre, self._scale = float(target.mean()), float(target.std()) or 1.0
         numbers = np.column_stack([design, (target - self._centre) / self._scale])
         _refuse_leak(numbers, columns)
@@ -222,6 +220,18 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         return tags
 
 
+def _curve_model(form: Form, axis: Axis, settings: Settings, weights: Array | None) -> Fitted:
+    """A fit of the curves alone, which serves to centre and to complete them."""
+    with warnings.catch_warnings():
+        # Its components are never shown, so ties and rough ones do not matter.
+        warnings.simplefilter("ignore", EigencurvesWarning)
+        plain = Settings(penalty=settings.penalty, noise=settings.noise)
+        fitted = fit_form(form, axis, plain, weights)
+    # β may rest on faint detail, which smoothing would turn into doubt about every gap.
+    unsmoothed = replace(fitted, components=replace(fitted.components, alpha=0.0))
+    return replace(fitted, evidence=predictor_of(unsmoothed))
+
+
 def _regress(
     fitted: Fitted, form: Form, numbers: Array, weights: Array | None, settings: Settings
 ) -> Posterior:
@@ -239,7 +249,8 @@ def _regress(
     )
     alpha = settings.alpha if isinstance(settings.alpha, float) else None
     smoothers = smoothers_for(grid, settings.penalty, alpha, 2 * (count or 0), finest)
-    if alpha is None and count is None:
+    # Sparse curves show too few components to say where β is large, or to rule out a rough one.
+    if alpha is None and count is None and fitted.kind != "sparse":
         return regress_locally(data, fitted.n_curves, smoothers)
     return regress(data, fitted.n_curves, smoothers, count)
 

@@ -51,7 +51,7 @@ def layers(X: Any, names: Sequence[Name] | None = None) -> dict[Name, Any]:
 
 def measured(forms: Mapping[Name, Form]) -> dict[Name, Measured]:
     """Leave out of each variable the subjects that lack it. Every subject must have one."""
-    counts = {name: form.counts for name, form in forms.items()}
+    counts = {name: np.asarray(form.counts) for name, form in forms.items()}
     require_measurements(next(iter(forms.values())), np.sum(list(counts.values()), axis=0))
     found = {}
     for name, form in forms.items():
