@@ -171,7 +171,7 @@ def sparse_inference(
 
 
 def _count(fit: SparseFit, share: float | None) -> int:
-    variances = np.sort(fit.state.variances)[::-1] * fit.scale**2
+    variances = fit.state.variances * fit.scale**2
     count = count_for_share(variances, variances.sum() + fit.beyond, share or AUTO_SHARE)
     return max(count if share else min(count, fit.state.distinct, AUTO_MOST), 1)
 

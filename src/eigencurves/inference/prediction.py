@@ -42,7 +42,7 @@ class Predictor:
     """The law of a new curve, the errors of the fit included, on the grid `points` (m,).
 
     The curve is `mean` (m,) + z @ `loadings` (R, m), for standard normal z, plus fine detail of
-    variance `beyond` (m,). Measuring it adds white `noise`. The fit had `freedom` degrees of freedom.
+    variance `beyond` (m,). Measuring it adds white `noise`. `freedom` is that of the fit.
     """
 
     points: Array
@@ -136,7 +136,7 @@ class Predictor:
 
 
 def _blocks(form: Form, rank: int, cells: int) -> Iterator[tuple[Indices | slice, Array, Array]]:
-    """Rows that have equally many measurements, their points (n or 1, c) and their values (n, c)."""
+    """Rows with equally many measurements, their points (n or 1, c) and their values (n, c)."""
     if isinstance(form, Gridded):
         step = max(_BLOCK_CELLS // max(cells, rank * len(form.column_points)), 1)
         for start in range(0, len(form), step):

@@ -13,15 +13,17 @@ from eigencurves.moments.sparse.smoothing import Geometry, Information, shares_t
 
 _MOST_ROUNDS = 30
 _STEPS_A_ROUND = 5
-# In log-likelihood, so that what is left is small beside the sampling error at any sample size.
-_TOLERANCE = 0.05
+# In log-likelihood for each degree of freedom, of which sampling error alone is worth 0.5.
+_TOLERANCE = 0.001
 # A loading that adds less log-likelihood than this has been smoothed away.
 _VANISHED = 3.0
+# The likelihood's rounding error hides a smaller share of the variance of all the values.
+LEAST_VARIANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """A `model` with orthogonal loadings of `variances` (rank,), its `cost` and the
+    """A `model` with orthogonal loadings of descending `variances` (rank,), its `cost` and the
     `information` there. Its multiples of the `geometry`'s shapes have the variances `priors`
     (1 + rank, size), under which smoothing leaves the share `kept` of each."""
 
@@ -32,6 +34,11 @@ class State:
     information: Information
     priors: Array
     kept: Array
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether no more is left of the standardised values than splines miss of smooth curves."""
+        return self.model.residual < 1e-6
 
     @cached_property
     def errors(self) -> Array:
@@ -44,7 +51,7 @@ class State:
     @cached_property
     def distinct(self) -> int:
         """How many loadings add more likelihood than noise could, given their freedom. Without
-        one, a larger residual variance would make up for all but the spare share of its strength."""
+        one, more residual variance would make up for all but the spare share of its strength."""
         gains = self.information.strengths * self.information.spare
         return int((gains > 2 * self.kept[1:].sum(axis=1) + 6).sum())
 
@@ -58,7 +65,8 @@ def descend(
     for done in range(_MOST_ROUNDS):
         model, variances = geometry.principal(model)
         found = Information.at(model, likelihood, geometry.shapes)
-        if done and not (alive := found.strengths > _VANISHED).all():
+        alive = (found.strengths > _VANISHED) & (variances > LEAST_VARIANCE)
+        if done and not alive.all():
             model, variances = replace(model, loadings=model.loadings[alive]), variances[alive]
             reliabilities, kept = found.reliabilities[[True, *alive]], kept[[True, *alive]]
             found = replace(found, reliabilities=reliabilities, strengths=found.strengths[alive])
@@ -71,7 +79,7 @@ def descend(
         # Tightening at once on a multiple that is still large would wrench the others.
         priors = np.maximum(kept / (1 - kept) / precisions, multiples**2 / 4)
         state = State(model, variances, cost, geometry, found, priors, kept)
-        if gain < _TOLERANCE or len(variances) <= known:
+        if gain < _TOLERANCE * kept.sum() or len(variances) <= known:
             break
         model, gain = _improve(state, gradient, likelihood, least_residual)
         if gain == 0:
@@ -80,18 +88,21 @@ def descend(
 
 
 def restore_sizes(state: State, likelihood: Likelihood) -> State:
-    """Rescale the loadings so that their scores have unit variance.
+    """Rescale the loadings so that their scores have unit variance, and if these are exact, no
+    correlation either.
 
     The penalty shrinks each variance by about its degrees of freedom over the number of subjects,
     though it is meant to act on shapes alone.
     """
-    factors = sum(
-        some.weights @ (some.scores**2 + np.einsum("ikk->ik", some.doubt)) / likelihood.n_subjects
-        for some in likelihood.whitened(state.model)
+    model = state.model
+    moments = sum(
+        (some.scores.T * some.weights) @ some.scores + np.tensordot(some.weights, some.doubt, 1)
+        for some in likelihood.whitened(model)
     )
-    model = replace(state.model, loadings=state.model.loadings * np.sqrt(factors)[:, None])
-    cost = likelihood.cost(model)[0]
-    return replace(state, model=model, variances=state.variances * factors, cost=cost)
+    moments = np.asarray(moments) / likelihood.n_subjects
+    root = np.linalg.cholesky(moments if state.is_exact else np.diag(moments.diagonal()))
+    model, variances = state.geometry.principal(replace(model, loadings=root.T @ model.loadings))
+    return replace(state, model=model, variances=variances, cost=likelihood.cost(model)[0])
 
 
 def _improve(
@@ -123,7 +134,7 @@ def _improve(
     first, slopes = penalised(origin, state.model, state.cost, gradient)
     # L-BFGS opens with a step of unit length, which this scale makes the Newton step.
     scale = float(np.linalg.norm(slopes))
-    if scale**2 < 2 * _TOLERANCE:
+    if scale**2 < 2 * _TOLERANCE * state.kept.sum():
         return state.model, 0.0
 
     def objective(step: Array) -> tuple[float, Array]:

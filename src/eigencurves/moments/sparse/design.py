@@ -46,7 +46,7 @@ def require_identified(visits: Visits, periodic: bool) -> None:
 
 
 def first_resolution(n_values: float, n_subjects: float) -> int:
-    """The number of spline pieces to start from, which grows with all the data and with a curve's."""
+    """The spline pieces to start from, which grow with all the data and with one curve's."""
     pooled, own = np.clip(0.6 * n_values**0.5, 12, 40), min(n_values / n_subjects / 2, 128)
     return int(max(pooled, own))
 

@@ -7,7 +7,7 @@ from scipy.linalg import solve_triangular
 
 from eigencurves.base import Array, Penalty
 from eigencurves.inputs.forms import Visits
-from eigencurves.moments.sparse.descent import State, descend, restore_sizes
+from eigencurves.moments.sparse.descent import LEAST_VARIANCE, State, descend, restore_sizes
 from eigencurves.moments.sparse.design import (
     FINEST,
     basis_for,
@@ -16,7 +16,7 @@ from eigencurves.moments.sparse.design import (
     require_identified,
 )
 from eigencurves.moments.sparse.likelihood import Likelihood, Parameters
-from eigencurves.moments.sparse.remainder import white_share
+from eigencurves.moments.sparse.remainder import hides_detail, white_share
 from eigencurves.moments.sparse.smoothing import Geometry
 from eigencurves.spaces.axis import Axis
 from eigencurves.spaces.splines import Functions, SplineBasis, degree_for
@@ -25,12 +25,9 @@ _FIRST_RANK = 4
 _MOST_RANK = 24
 # A gain in log-likelihood that is no accident of smoothing or convergence.
 _BETTER = 5.0
-# Shares of the variance of all the values: the likelihood's rounding error, residuals that
-# count as none, and detail or components too small to be worth a finer basis or a higher rank.
-_LEAST_RESIDUAL = 1e-9
-_EXACT = 1e-6
+# Shares of variance too small to be worth a finer basis, and a higher rank.
 _LEAST_DETAIL = 3e-4
-_LEAST_COMPONENT = 2e-3
+_LEAST_COMPONENT = 4e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +61,7 @@ class SparseFit:
         """The model with `rank` loadings at least, unless it fits exactly. Those that the data does
         not show are the variation that it can least rule out."""
         model, variances = self.state.model, self.state.variances
-        if rank <= len(variances) or model.residual < _EXACT:
+        if rank <= len(variances) or self.state.is_exact:
             return model
         gram, errors = self.basis.gram(), self._errors()
         errors -= (errors @ (gram @ model.loadings.T) / variances) @ model.loadings
@@ -105,10 +102,14 @@ def fit_sparse(
         raise _no_variation()
     visits = replace(visits, values=(visits.values - level) / scale)
     search = _Search(visits, weights, axis.periodic, penalty, knots, least_rank)
-    state = search.settle(search.blank(), _LEAST_RESIDUAL)
-    if state.model.residual < 10 * _LEAST_RESIDUAL:
+    state = search.settle(search.blank(), LEAST_VARIANCE)
+    if state.model.residual < 10 * LEAST_VARIANCE:
         raise _no_variation()
-    state = search.grow(state, least_rank, max((noise or 0.0) / scale**2, _LEAST_RESIDUAL))
+    least_residual = max((noise or 0.0) / scale**2, LEAST_VARIANCE)
+    state = search.grow(state, least_rank, least_residual)
+    while search.misses_detail(state):
+        state = search.settle(search.refine(state.model, 3), least_residual)
+        state = search.grow(state, least_rank, least_residual)
     state = restore_sizes(state, search.likelihood)
     basis, residual = search.likelihood.basis, state.model.residual * scale**2
     if residual > 1.001 * (noise or 0.0):
@@ -154,16 +155,26 @@ class _Search:
         """The best model near this one, at a resolution that holds it."""
         while True:
             state = descend(model, self.likelihood, self._geometry, least_residual, known)
-            coarse = self.likelihood.basis
-            pieces = len(coarse.breaks) - 1
-            if len(state.variances) <= known or pieces >= self._finest or not _fills_basis(state):
+            if len(state.variances) <= known or not (self._can_refine and _fills_basis(state)):
                 return state
-            pieces, known = min(2 * pieces, self._finest), -1
-            self._use(fine := basis_for(self._points, pieces, coarse.degree, coarse.periodic))
-            nodes = fine.quadrature(fine.degree + 1)[0]
-            values = coarse.design(nodes) @ np.vstack([state.model.mean, state.model.loadings]).T
-            rows = np.linalg.lstsq(fine.design(nodes).toarray(), values, rcond=None)[0].T
-            model = Parameters(rows[0], rows[1:], state.model.residual)
+            model, known = self.refine(state.model, 2), -1
+
+    def misses_detail(self, state: State) -> bool:
+        """Whether a finer basis is allowed, and would find what this one takes for noise."""
+        if not self._can_refine or state.is_exact:
+            return False
+        scores = np.vstack([some.scores for some in self.likelihood.whitened(state.model)])
+        return hides_detail(self._visits, self._weights, self.likelihood.basis, state.model, scores)
+
+    def refine(self, model: Parameters, factor: int) -> Parameters:
+        """Move to a basis with `factor` times the pieces, and express the model in it."""
+        coarse = self.likelihood.basis
+        pieces = min(factor * (len(coarse.breaks) - 1), self._finest)
+        self._use(fine := basis_for(self._points, pieces, coarse.degree, coarse.periodic))
+        nodes = fine.quadrature(fine.degree + 1)[0]
+        values = coarse.design(nodes) @ np.vstack([model.mean, model.loadings]).T
+        rows = np.linalg.lstsq(fine.design(nodes).toarray(), values, rcond=None)[0].T
+        return Parameters(rows[0], rows[1:], model.residual)
 
     def grow(self, state: State, least_rank: int, least_residual: float) -> State:
         """Add loadings until some of them are noise, or are too small to matter."""
@@ -189,7 +200,12 @@ class _Search:
             ):
                 return state
 
+    @property
+    def _can_refine(self) -> bool:
+        return len(self.likelihood.basis.breaks) - 1 < self._finest
+
     def _use(self, basis: SplineBasis) -> None:
+        vars(self).pop("likelihood", None)  # Two at once would double the peak of memory.
         self.likelihood = Likelihood(self._visits, self._weights, basis)
         self._geometry = Geometry.of(self.likelihood, self._penalty)
 

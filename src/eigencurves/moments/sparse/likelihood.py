@@ -50,7 +50,7 @@ def split(visits: Visits, subjects: int, measurements: int) -> list[Indices]:
 
 
 class Likelihood:
-    """The likelihood of `visits` on the unit axis, with `weights` (n,), for functions in `basis`."""
+    """The likelihood of `visits` on the unit axis, with `weights` (n,), for splines in `basis`."""
 
     def __init__(self, visits: Visits, weights: Array, basis: SplineBasis) -> None:
         self.basis = basis

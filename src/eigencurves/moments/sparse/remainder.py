@@ -36,3 +36,32 @@ def white_share(visits: Visits, weights: Array, basis: SplineBasis, model: Param
     # Residuals are taken for white, at odds of four to one, until the steps say otherwise.
     prior = np.log([4.0, *-np.diff(_WHITE_SHARES)])
     return float(softmax(prior + [evidence(share) for share in _WHITE_SHARES]) @ _WHITE_SHARES)
+
+
+def hides_detail(
+    visits: Visits, weights: Array, basis: SplineBasis, model: Parameters, scores: Array
+) -> bool:
+    """Whether the residuals agree within sixths of a spline piece, among all subjects or within
+    each. Waves that are too fast for the basis leave no other trace. `scores` are (n, rank)."""
+    values = Functions(basis, np.vstack([model.mean, model.loadings]))(visits.points)
+    residuals = visits.values - values[0] - np.einsum("kj,jk->j", values[1:], scores[visits.owners])
+    residuals *= np.sqrt(weights / weights.mean())[visits.owners]
+    wrapped = (
+        basis.breaks[0] + (visits.points - basis.breaks[0]) % 1.0
+        if basis.periodic
+        else visits.points
+    )
+    # The offset keeps points that sit on a break from following their rounding error.
+    cells = (np.interp(wrapped, basis.breaks, 6.0 * np.arange(len(basis.breaks))) + 0.123).astype(
+        int
+    )
+    runs = np.cumsum((np.diff(cells, prepend=-1) != 0) | (np.diff(visits.owners, prepend=-1) != 0))
+    total = np.square(values[1:]).sum(axis=0).mean() + model.residual
+    # Within subjects, the curves' own roughness agrees too, so it takes more to matter.
+    for groups, least in [(cells, 0.03 * model.residual), (runs, 0.05 * total)]:
+        sizes, squares = np.bincount(groups), np.bincount(groups, residuals**2)
+        products = np.square(np.bincount(groups, residuals)).sum() - squares.sum()
+        error = np.sqrt(2 * max(squares @ squares - (residuals**4).sum(), 0.0))
+        if sizes.max() > 1 and products > max(5 * error, least * (sizes @ (sizes - 1))):
+            return True
+    return False
