@@ -91,3 +91,9 @@ def test_the_great_el_nino_years_stand_out():
     years = load_el_nino()
     found = outliers(FPCA(3).fit(years), years)
     assert set(found.ids[found.rows]) == {1983, 1997, 1998}
+
+
+def test_curves_with_few_measurements_are_not_flagged_for_that():
+    X = draw(POINTS, 400)
+    X[:100, np.arange(60) % 6 > 0] = np.nan
+    assert find(X, 3).flagged[:100].sum() <= 3

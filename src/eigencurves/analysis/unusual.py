@@ -107,6 +107,8 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
         # Where the components hold everything, residuals are rounding error.
         floor = _NEGLIGIBLE * np.sqrt(fitted.total_variance)
         typical = float(np.median(counts))
+        if fitted.kind != "sparse":
+            residuals = _discounted(residuals, counts / typical)
         far, poor, _ = _cutoffs_of_model(fitted, typical, 0.99)
         foreign = np.median(distances) > far or np.median(residuals) > max(poor, floor)
         if foreign or len(form) < max(min(_ENOUGH_CURVES, fitted.n_curves), _FEWEST_CURVES):
@@ -137,6 +139,13 @@ def _residuals(fitted: Fitted, form: Form, scores: Array) -> Array:
         found[1, block.rows] = np.sqrt(largest.toarray().ravel() if issparse(largest) else largest)
         found[2, block.rows] = block.counts
     return found
+
+
+def _discounted(residuals: Array, shares: Array) -> Array:
+    """Pull towards the median the high residuals of curves with small `shares` (n,) of the usual
+    number of measurements, since a mean of few squares is often high by chance."""
+    excess = np.maximum(residuals - np.median(residuals), 0.0)
+    return residuals - np.where(shares < 0.5, excess * (1 - np.sqrt(shares)), 0.0)
 
 
 def _cutoffs_of_model(fitted: Fitted, n_points: float, level: float) -> tuple[float, float, float]:
