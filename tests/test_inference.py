@@ -13,6 +13,7 @@ from eigencurves import FPCA, Curves, TiedEigenvaluesWarning, load
 from eigencurves.estimators.training import Training
 from eigencurves.inference.bands import gaussian_draws, simultaneous_critical
 from eigencurves.inference.influence import Linearisation
+from eigencurves.inference.intervals import for_population
 from eigencurves.inference.subsample import select
 
 POINTS = np.linspace(0, 1, 41)
@@ -291,3 +292,14 @@ def test_a_subsample_keeps_the_influential_curves():
     assert np.abs(terms).argmax() in chosen.rows
     variance = ((chosen.scales * terms[chosen.rows]) ** 2).sum()
     assert variance == pytest.approx((terms**2).sum() / len(terms) ** 2, rel=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::eigencurves.TiedEigenvaluesWarning")
+def test_an_alpha_that_flattens_the_components_does_not_bias_their_bands():
+    curves = brownian(POINTS, n=2000)
+    model = FPCA(6, points=POINTS, alpha=0.2).fit(curves)
+    training = Training.of(model._fitted, model._form(curves))
+    arguments = training.sample(), training.subsample, model._fitted.components
+    found = for_population(*arguments, 0.2, 0.99, np.random.default_rng(0))
+    sines = np.sqrt(2) * np.sin(np.pi * np.outer(np.arange(6) + 0.5, POINTS))
+    assert holds(found.simultaneous, signed(sines, found)).all()

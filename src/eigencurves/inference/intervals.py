@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from eigencurves.base import Array, Interval
+from eigencurves.base import Array, Interval, Penalty
 from eigencurves.inference.bands import band, pointwise_critical, share_interval
 from eigencurves.inference.errors import BandErrors, Multipliers, measure, variance_interval
 from eigencurves.inference.influence import Influence, Linearisation
@@ -17,10 +17,6 @@ from eigencurves.solver.covariance import Covariance
 from eigencurves.solver.fit import Sample
 from eigencurves.spaces.axis import penalty_order
 from eigencurves.spaces.spectral import KnotSpace
-
-# Cross-validation may smooth a nearly straight component into a straight one. Its band must still
-# allow for bends up to this angular frequency.
-_LOWEST_CUTOFF = 4 * np.pi
 
 
 class NoiseFree(Covariance):
@@ -39,14 +35,9 @@ def for_population(
     level: float,
     rng: np.random.Generator,
 ) -> Inference:
-    """Intervals for the noise-free, unsmoothed process, given an `alpha` that suits estimation.
-
-    At that α the bias is as large as the sampling error. Dividing it by √n makes the bias vanish
-    faster, as Corollary 4.2 asks.
-    """
+    """Intervals for the noise-free, unsmoothed process, given an `alpha` that suits estimation."""
     space, noise = sample.space, sample.noise
-    highest = _LOWEST_CUTOFF ** (-2.0 * penalty_order(space.penalty))
-    alpha = np.minimum(alpha / np.sqrt(curves.n_curves), highest)
+    alpha = _undersmoothed(alpha, len(fitted.values), space.penalty, curves.n_curves)
     linear = Linearisation(NoiseFree(space, sample.covariance.raw, noise.variance), curves)
     found = measure(linear, linear.influences(alpha, len(fitted.values)), Multipliers(curves, rng))
     values = space.values(np.array([each.coordinates for each, _ in found]))
@@ -80,6 +71,20 @@ def for_smoothed(
     intervals = variance_interval(fitted.eigenvalues, centres, margins)
     shares = _shares(sample, linear, fitted.explained, explained.parts, level)
     return _with_bands(sample.space.grid.points, level, intervals, shares, fitted.values, found)
+
+
+def _undersmoothed(
+    alpha: float | Array, count: int, penalty: Penalty, n_curves: float
+) -> float | Array:
+    """At the α that estimates best, the bias is as large as the sampling error. Dividing by √n
+    makes it vanish faster, as Corollary 4.2 asks.
+
+    Cross-validation judges the span alone, so it may flatten components into the penalty's own
+    modes. The k-th needs about k half-waves, and α is first held to what lets those through.
+    """
+    ranks = np.arange(1, count + 1) if isinstance(alpha, np.ndarray) else count
+    highest = (np.pi * np.maximum(ranks, 2)) ** (-2.0 * penalty_order(penalty))
+    return np.minimum(alpha, highest) / np.sqrt(n_curves)
 
 
 class _Explained:
