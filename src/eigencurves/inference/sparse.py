@@ -1,6 +1,5 @@
 """Intervals and bands for a sparse fit, from draws of the error in its loadings."""
 
-
 import numpy as np
 
 from eigencurves.base import Array, Interval

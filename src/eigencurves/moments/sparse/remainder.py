@@ -41,7 +41,7 @@ def white_share(visits: Visits, weights: Array, basis: SplineBasis, model: Param
 def hides_detail(
     visits: Visits, weights: Array, basis: SplineBasis, model: Parameters, scores: Array
 ) -> bool:
-    """Whether the residuals agree within sixths of a spline piece, among all subjects or within
+    """Whether the residuals agree within quarters of a spline piece, among all subjects or within
     each. Waves that are too fast for the basis leave no other trace. `scores` are (n, rank)."""
     values = Functions(basis, np.vstack([model.mean, model.loadings]))(visits.points)
     residuals = visits.values - values[0] - np.einsum("kj,jk->j", values[1:], scores[visits.owners])
@@ -52,7 +52,7 @@ def hides_detail(
         else visits.points
     )
     # The offset keeps points that sit on a break from following their rounding error.
-    cells = (np.interp(wrapped, basis.breaks, 6.0 * np.arange(len(basis.breaks))) + 0.123).astype(
+    cells = (np.interp(wrapped, basis.breaks, 4.0 * np.arange(len(basis.breaks))) + 0.123).astype(
         int
     )
     runs = np.cumsum((np.diff(cells, prepend=-1) != 0) | (np.diff(visits.owners, prepend=-1) != 0))
@@ -62,6 +62,6 @@ def hides_detail(
         sizes, squares = np.bincount(groups), np.bincount(groups, residuals**2)
         products = np.square(np.bincount(groups, residuals)).sum() - squares.sum()
         error = np.sqrt(2 * max(squares @ squares - (residuals**4).sum(), 0.0))
-        if sizes.max() > 1 and products > max(5 * error, least * (sizes @ (sizes - 1))):
+        if sizes.max() > 1 and products > max(3.5 * error, least * (sizes @ (sizes - 1))):
             return True
     return False

@@ -119,4 +119,4 @@ def shares_to_keep(multiples: Array, slopes: Array, precisions: Array) -> Array:
     chances = np.exp(np.maximum(evidence - evidence.max(axis=(1, 2), keepdims=True), -60))
     within = chances[:, :, ::-1].cumsum(axis=2)[:, :, ::-1]
     within /= within[:, :, :1].sum(axis=1, keepdims=True)
-    return np.clip((within * kept).sum(axis=1), 1e-6, 1 - 1e-12)
+    return np.clip((within * kept).sum(axis=1), 1e-6 * decay, 1 - 1e-12)
