@@ -1,6 +1,7 @@
 """The `eigencurves` command. Whatever is slow to import waits until the arguments are read."""
 
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -24,11 +25,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             from eigencurves.cli.commands import COMMANDS
 
             text = COMMANDS[arguments.command](arguments, step)
-        print(text)
+        print(text, flush=True)
+    except BrokenPipeError:
+        # A reader such as `head` has seen enough, and Python would flush again on leaving.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except ValueError as error:
         tell_error(str(error))
     except OSError as error:
-        tell_error(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        where = f": {error.filename}" if error.filename else ""
+        tell_error(f"{error.strerror or error}{where}. No results were written.")
     except MemoryError:
         tell_error("There is not enough memory. Close other programs, or keep fewer points.")
     except KeyboardInterrupt:

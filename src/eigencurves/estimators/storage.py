@@ -92,8 +92,8 @@ def load(path: str | os.PathLike[str]) -> FPCA:
 def model_with(model: FPCA, fitted: Fitted, dated: bool, labels: list[str] | None = None) -> FPCA:
     """Make `model` the estimator of a result that was found without its `fit`."""
     for stale in ("n_features_in_", "feature_names_in_"):
-        vars(model).pop(stale, None)
-    vars(model).update(_result=fitted, _batches=None, _labels=labels, _dated=dated)
+        model.__dict__.pop(stale, None)
+    model.__dict__.update(_result=fitted, _batches=None, _labels=labels, _dated=dated)
     return model
 
 
@@ -106,9 +106,9 @@ def _restore(header: dict[str, Any], archive: zipfile.ZipFile) -> FPCA:
     fitted = replace(_rebuild(Fitted, entries), evidence=_rebuild(Predictor, entries, "predictor."))
     model = model_with(FPCA(**header["parameters"]), fitted, source["dated"], source["labels"])
     if source["n_features"] is not None:
-        vars(model)["n_features_in_"] = source["n_features"]
+        model.n_features_in_ = source["n_features"]
     if source["named"]:
-        vars(model)["feature_names_in_"] = np.array(source["labels"], dtype=object)
+        model.feature_names_in_ = np.array(source["labels"], dtype=object)
     _try_out(model)
     return model
 

@@ -88,12 +88,12 @@ def zero_line(ax: Axes) -> None:
 
 def band(ax: Axes, points: Array, interval: Interval, row: Any = ..., **style: Any) -> None:
     """Shade one `row` of an interval, or all of a one-dimensional one."""
-    style = {"color": colour(0), "alpha": 0.2, "linewidth": 0} | style
+    look: dict[str, Any] = {"color": colour(0), "alpha": 0.2, "linewidth": 0}
     # On a long grid the envelope of a few hundred stretches looks the same, in a far smaller file.
     starts = np.unique(np.linspace(0, len(points) - 1, _BAND_POINTS).round().astype(int))
     lower = np.minimum.reduceat(interval.lower[row], starts)
     upper = np.maximum.reduceat(interval.upper[row], starts)
-    ax.fill_between(points[starts], lower, upper, **style)
+    ax.fill_between(points[starts], lower, upper, **look | style)
 
 
 def legend(ax: Axes, **options: Any) -> None:

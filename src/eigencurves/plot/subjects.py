@@ -59,7 +59,7 @@ def scores(
     found = scoring.scores(model._fitted, model._form(X))
     labels = _group_labels(X, groups, len(found))
     if model.n_components_ == 1:
-        x, y = np.arange(len(found)), found[:, 0]
+        x, y = np.arange(len(found), dtype=np.float64), found[:, 0]
         titles = "Row", component_title(model, 0)
     else:
         first, second = chosen(which, model.n_components_)
