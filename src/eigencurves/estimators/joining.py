@@ -175,10 +175,14 @@ def _pool(
     law = fit_law(beliefs, weights)
     means, found = beliefs.pooled(law, weights)
     roots = np.sqrt(weights / weights.sum())[:, None]
-    # The readings split into their regression on the leading scores, and a remainder.
-    rest = (np.hstack(readings) - beliefs.means @ loadings) * roots
-    mixed = loadings.T @ (((means - found.mean) * roots).T @ rest)
-    added = rest.T @ rest + mixed + mixed.T
+    added, mixed = np.zeros((width, width)), np.zeros((size, width))
+    for rows in completion.blocks(len(weights), width):
+        # The readings split into their regression on the leading scores, and a remainder.
+        rest = np.hstack([each[rows] for each in readings]) - beliefs.means[rows] @ loadings
+        rest *= roots[rows]
+        added += rest.T @ rest
+        mixed += ((means[rows] - found.mean) * roots[rows]).T @ rest
+    added += loadings.T @ mixed + mixed.T @ loadings
     for own in places([len(reader.wanted) for reader in readers.values()]):
         added[own, own] = 0.0
     return added + loadings.T @ (found.covariance - np.eye(size)) @ loadings, law, found.covariance
@@ -195,7 +199,8 @@ def _read(
         absent = np.ones(n_subjects, dtype=bool)
         if name in curves and len(rows := curves[name].rows):
             with naming(name, len(readers)):
-                expected[rows] = completion.expected(reader.fitted, curves[name].form, duals)
+                for some, form in completion.parts(curves[name].form, len(duals)):
+                    expected[rows[some]] = completion.expected(reader.fitted, form, duals)
                 unsure, each = completion.doubts(reader.fitted, curves[name].form, reader.leading)
             # Estimation error can put a doubt a little above the variance that is there to doubt.
             values, vectors = np.linalg.eigh(each)
