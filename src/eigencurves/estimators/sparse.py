@@ -1,12 +1,12 @@
 """Fitting sparse curves, and predicting any incomplete ones, in the user's units."""
 
 from dataclasses import astuple, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from eigencurves.base import Array, Interval
 from eigencurves.estimators.fitted import Fitted
-from eigencurves.estimators.training import not_training_data
 from eigencurves.inference.prediction import Predictor, Reconstruction
 from eigencurves.inference.predictors import sample_predictor, sparse_predictor
 from eigencurves.inference.result import Inference
@@ -25,6 +25,12 @@ from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.resolution import build_space, space_for
 from eigencurves.spaces.splines import SplineBasis
 from eigencurves.threads import serial_blas
+
+_OTHER_DATA = (
+    "X is not the training data: it does not give this fit. Pass the curves that the model was "
+    "fitted on (for a weighted fit, in the same order), or fit these first."
+)
+_PREDICTORS: WeakKeyDictionary[Fitted, Predictor] = WeakKeyDictionary()
 
 
 def fit_visits(visits: Visits, axis: Axis, settings: Settings, weights: Array | None) -> Fitted:
@@ -86,14 +92,17 @@ def weighted_subjects(visits: Visits, weights: Array | None) -> tuple[Visits, Ar
 
 
 def predictor_of(fitted: Fitted) -> Predictor:
-    """The law of a new curve. A loaded model has it as its evidence."""
+    """The law of a new curve, found when first needed. A loaded model has it as its evidence."""
     evidence, components = fitted.evidence, fitted.components
     if isinstance(evidence, Predictor):
         return evidence
-    count = len(components.values)
-    if isinstance(evidence, SparseFit):
-        return sparse_predictor(evidence, fitted.grid, fitted.n_curves, count)
-    return sample_predictor(evidence, float(np.min(components.alpha)), count)
+    if fitted not in _PREDICTORS:
+        count = len(components.values)
+        if isinstance(evidence, SparseFit):
+            _PREDICTORS[fitted] = sparse_predictor(evidence, fitted.grid, fitted.n_curves, count)
+        else:
+            _PREDICTORS[fitted] = sample_predictor(evidence, float(np.min(components.alpha)), count)
+    return _PREDICTORS[fitted]
 
 
 def conditional_scores(fitted: Fitted, form: Form) -> Array:
@@ -143,14 +152,14 @@ def sparse_inference(
         if again.mean.shape != fitted.mean.shape or not np.allclose(
             again.mean, fitted.mean, 1e-12, 1e-3 * fit.scale
         ):
-            raise not_training_data("its mean differs")
+            raise ValueError(_OTHER_DATA)
     subjects, weights = weighted_subjects(axis.rescale(visits), fitted.weights)
     with serial_blas():
         standard = replace(subjects, values=(subjects.values - fit.level) / fit.scale)
         likelihood = Likelihood(standard, weights, fit.basis)
         mismatch = abs(likelihood.cost(fit.state.model)[0] - fit.state.cost)
         if mismatch > likelihood.n_values * (1e-9 + 1e-13 / fit.state.model.residual):
-            raise not_training_data("its likelihood differs")
+            raise ValueError(_OTHER_DATA)
         space = space_for(
             fitted.grid, fitted.settings.penalty, np.min(alpha), 2 * len(components.values)
         )

@@ -141,7 +141,9 @@ class _Search:
         self._points = np.unique(visits.points)
         self._finest = 0 if knots is not None else min(max(len(self._points), 12), FINEST)
         if knots is None:
-            pieces = min(first_resolution(weights @ visits.counts, weights.sum()), self._finest)
+            pieces = min(
+                first_resolution(np.vdot(weights, visits.counts), weights.sum()), self._finest
+            )
             pieces = max(pieces, min(2 * least_rank, FINEST))
             self._use(basis_for(self._points, pieces, degree_for(penalty), periodic))
         else:
@@ -172,7 +174,7 @@ class _Search:
         pieces = min(factor * (len(coarse.breaks) - 1), self._finest)
         self._use(fine := basis_for(self._points, pieces, coarse.degree, coarse.periodic))
         nodes = fine.quadrature(fine.degree + 1)[0]
-        values = coarse.design(nodes) @ np.vstack([model.mean, model.loadings]).T
+        values = coarse.design(nodes) @ model.rows.T
         rows = np.linalg.lstsq(fine.design(nodes).toarray(), values, rcond=None)[0].T
         return Parameters(rows[0], rows[1:], model.residual)
 

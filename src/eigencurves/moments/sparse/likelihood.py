@@ -26,6 +26,11 @@ class Parameters:
     loadings: Array
     residual: float
 
+    @property
+    def rows(self) -> Array:
+        """The mean and then the loadings, (1 + rank, size)."""
+        return np.vstack([self.mean, self.loadings])
+
 
 @dataclass(frozen=True, eq=False)
 class Whitened:
@@ -89,8 +94,8 @@ class Likelihood:
             second = (scores[:, None] * scores - swept) * weights
             spare += np.einsum("kki->", second[:-1, :-1]) - weights @ distances
             sums += second.reshape(len(sums), -1) @ products
-        sums = sums.reshape(rank + 1, rank + 1, -1)
-        halves = [np.einsum("klp,lp->pk", sums, mixer[:, end]) for end in (self._right, self._left)]
+        cube = sums.reshape(rank + 1, rank + 1, -1)
+        halves = [np.einsum("klp,lp->pk", cube, mixer[:, end]) for end in (self._right, self._left)]
         slopes = (self._gather @ np.concatenate(halves))[:-1].T / model.residual**0.5
         return value / 2, Parameters(-slopes[-1], slopes[:-1], spare / 2 / model.residual)
 

@@ -22,7 +22,7 @@ def white_share(visits: Visits, weights: Array, basis: SplineBasis, model: Param
     lags = np.diff(visits.points)[firsts]
     close = lags <= np.quantile(lags, min(_MOST_PAIRS / len(lags), 1.0)) + 1e-9
     firsts, lags = firsts[close], lags[close]
-    functions = Functions(basis, np.vstack([model.mean, model.loadings]))
+    functions = Functions(basis, model.rows)
     changes = functions(visits.points[firsts + 1]) - functions(visits.points[firsts])
     squares = (np.diff(visits.values)[firsts] - changes[0]) ** 2
     explained = (changes[1:] ** 2).sum(axis=0)
@@ -43,7 +43,7 @@ def hides_detail(
 ) -> bool:
     """Whether the residuals agree within quarters of a spline piece, among all subjects or within
     each. Waves that are too fast for the basis leave no other trace. `scores` are (n, rank)."""
-    values = Functions(basis, np.vstack([model.mean, model.loadings]))(visits.points)
+    values = Functions(basis, model.rows)(visits.points)
     residuals = visits.values - values[0] - np.einsum("kj,jk->j", values[1:], scores[visits.owners])
     residuals *= np.sqrt(weights / weights.mean())[visits.owners]
     wrapped = (

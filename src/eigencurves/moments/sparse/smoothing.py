@@ -47,11 +47,11 @@ class Geometry:
 
     def multiples(self, model: Parameters) -> Array:
         """The mean and the loadings as multiples of the shapes, (1 + rank, size)."""
-        return np.linalg.solve(self.shapes, np.vstack([model.mean, model.loadings]).T).T
+        return np.linalg.solve(self.shapes, model.rows.T).T.astype(np.float64)
 
     def slopes(self, gradient: Parameters) -> Array:
         """A gradient with respect to those multiples."""
-        return np.vstack([gradient.mean, gradient.loadings]) @ self.shapes
+        return gradient.rows @ self.shapes
 
     def principal(self, model: Parameters) -> tuple[Parameters, Array]:
         """The same model with orthogonal loadings, and their descending variances (rank,)."""
