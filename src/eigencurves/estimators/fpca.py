@@ -59,6 +59,8 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     _batches: Batches | None
     _result: Fitted | None
+    _labels: list[str] | None
+    _dated: bool
 
     def __init__(
         self,
@@ -171,7 +173,7 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """What was fitted and chosen, and what each component explains."""
         from eigencurves.estimators.summary import summarise
 
-        return summarise(self._fitted)
+        return summarise(self._fitted, self._dated)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, without the curves, for `eigencurves.load`."""

@@ -44,6 +44,8 @@ def squared_residuals(fitted: Fitted, form: Form) -> Array:
         return (np.square(centred, out=centred) @ fitted.grid.weights)[:, None]
 
     def incomplete(some: Form) -> Array:
+        if isinstance(some, Gridded) and len(blocks := some.blocks(2**19)) > 1:
+            return np.vstack([incomplete(some.part(rows)) for rows in blocks])
         visits = some if isinstance(some, Visits) else some.to_visits()
         multiples = weights_on_components(fitted, scores(fitted, some))[visits.owners]
         shapes = fitted.components_at(visits.points)

@@ -11,14 +11,14 @@ from eigencurves.base import Array
 from eigencurves.estimators.dask_arrays import is_dask
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.forms import Form, Gridded
-from eigencurves.inputs.points import as_points, listing, points_from_labels
+from eigencurves.inputs.points import listing, points_and_dated, points_from_labels
 
 
 def training_form(estimator: Any, X: Any, points: Any) -> Form:
     """The curves to fit. Records on `estimator` the columns that later input must have."""
     for stale in ("n_features_in_", "feature_names_in_"):
         vars(estimator).pop(stale, None)
-    estimator._labels = None
+    estimator._labels, estimator._dated = None, isinstance(X, Curves) and X.dated
     if isinstance(X, Curves):
         if points is not None:
             raise ValueError("Curves carry their own points. Leave `points` out.")
@@ -33,9 +33,13 @@ def training_form(estimator: Any, X: Any, points: Any) -> Form:
         estimator._labels = [str(label) for label in frame.columns]
         if all(isinstance(label, str) for label in frame.columns):
             estimator.feature_names_in_ = np.array(frame.columns, dtype=object)
-    if points is None:
-        where = np.arange(values.shape[1], dtype=np.float64) if labelled is None else labelled
-    elif len(where := as_points(points)) != values.shape[1]:
+    if frame is not None and labelled is not None:
+        where, estimator._dated = labelled, points_and_dated(frame.columns[:1])[1]
+    elif points is None:
+        where = np.arange(values.shape[1], dtype=np.float64)
+    else:
+        where, estimator._dated = points_and_dated(points)
+    if len(where) != values.shape[1]:
         raise ValueError(
             f"`points` has {len(where)} entries but the curves have {values.shape[1]} columns. "
             "Give one point a column, with one curve a row."
