@@ -98,7 +98,7 @@ def _fit(request: Request, step: Progress) -> tuple[Findings, Iterable[Curves]]:
         reading = read_file(request.file, options)
     curves = reading.curves
     step(f"Fitting {len(curves):,} curves")
-    model.fit(curves)._dated = curves.dated
+    model.fit(curves)
     return Findings(request, Survey(reading, len(curves), curves.n_observations), model), [curves]
 
 

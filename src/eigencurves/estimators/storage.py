@@ -42,7 +42,7 @@ def save(model: FPCA, path: str | os.PathLike[str]) -> None:
             for name, each in model.get_params().items()
         },
         "input": {
-            "dated": getattr(model, "_dated", False),
+            "dated": model._dated,
             "labels": model._labels,
             "n_features": getattr(model, "n_features_in_", None),
             "named": hasattr(model, "feature_names_in_"),
