@@ -111,6 +111,17 @@ def test_planted_components_are_found():
     assert np.std(rebuilt["b"] - sample(noise=0)["b"]) < 0.06
 
 
+def test_smoothing_does_not_discount_a_variable_of_pure_waves():
+    points, rng = np.arange(30) / 30, np.random.default_rng(0)
+    shared, own = rng.normal(size=(2, 80, 1))
+    sine, cosine = waves(points)[:2]
+    X = np.stack([shared * cosine + 0.1 * rng.normal(size=(80, 30)), shared * sine + own], axis=2)
+    smoothed, plain = (
+        MultivariateFPCA(2, alpha=alpha, points=points, period=1).fit(X) for alpha in ("auto", 0)
+    )
+    assert_allclose(smoothed.explained_variance_ratio_, plain.explained_variance_ratio_, rtol=0.01)
+
+
 def test_independent_variables_keep_all_their_components():
     values = VALUES | {"b": draw(POINTS["b"], 200, seed=5)}
     assert MultivariateFPCA().fit(stacked(values)).n_components_ == 6

@@ -28,6 +28,7 @@ from eigencurves.estimators.variables import (
 )
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.points import as_points
+from eigencurves.solver.joint import fair_alpha
 from eigencurves.solver.ties import exact_ties, warn_of_ties
 
 # The settings that a variable may have to itself, with their defaults.
@@ -56,7 +57,7 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         total variance, so that no units matter; a lone variable gets 1.
     alpha, points, domain, period, penalty, noise, knots
         As in `FPCA`: one value for all the variables, or a mapping by name. Each variable gets one
-        α, which "auto" cross-validates on it alone.
+        α, which "auto" cross-validates on it alone, but keeps too small to discount the variable.
 
     Attributes
     ----------
@@ -182,7 +183,12 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             # Only the span of a variable's own components matters to the joint ones.
             warnings.simplefilter("ignore", TiedEigenvaluesWarning)
             share = wanted if isinstance(wanted, float) and wanted > 0.99 else None
-            fitted = fit_form(curves.form, axis, replace(settings, n_components=share), weights)
+            settings = replace(settings, n_components=share)
+            fitted = fit_form(curves.form, axis, settings, weights)
+            if settings.alpha == "auto" and fitted.kind != "sparse":
+                alpha = fair_alpha(fitted.evidence.covariance, fitted.components)
+                if alpha < fitted.components.alpha:
+                    fitted = fit_form(curves.form, axis, replace(settings, alpha=alpha), weights)
         return fitted, wanted
 
     def _describe(self) -> None:

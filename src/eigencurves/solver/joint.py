@@ -21,6 +21,9 @@ from eigencurves.spaces.splines import Functions
 # one by more than a sliver of its sampling error.
 _MOST_EACH = 256
 _SLIGHT = 1e-10
+# The most that a chosen α may add to the squared norms of a variable's distinct components: on
+# average over their variance, and to any one.
+_USUAL_PENALTY, _LARGEST_PENALTY = 0.03, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,18 @@ class Joint:
     gram: Array
     eigenvalues: Array
     explained: Array
+
+
+def fair_alpha(covariance: Covariance, own: Components) -> float:
+    """A variable's cross-validated α, lowered if it would discount the variable among others.
+
+    Alone, components that are eigenfunctions of the penalty keep their shape under any α, so
+    cross-validation may pick one that takes most of their penalised variance.
+    """
+    variances = np.einsum("kp,kp->k", covariance.times(own.coordinates), own.coordinates)
+    penalties = variances / own.eigenvalues - 1
+    usual = np.average(penalties, weights=variances)
+    return float(own.alpha) / max(1.0, usual / _USUAL_PENALTY, penalties.max() / _LARGEST_PENALTY)
 
 
 def solve_joint(blocks: Sequence[Block], scales: Array, added: Array, count: int) -> Joint:
