@@ -142,7 +142,7 @@ class _Search:
         self._finest = 0 if knots is not None else min(max(len(self._points), 12), FINEST)
         if knots is None:
             pieces = min(
-                first_resolution(np.vdot(weights, visits.counts), weights.sum()), self._finest
+                first_resolution(float(weights @ visits.counts), weights.sum()), self._finest
             )
             pieces = max(pieces, min(2 * least_rank, FINEST))
             self._use(basis_for(self._points, pieces, degree_for(penalty), periodic))
