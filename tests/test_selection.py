@@ -37,6 +37,14 @@ def test_auto_is_near_the_best_fixed_alpha():
     assert error("auto") < 1.15 * min(error(10**power) for power in np.arange(-8, -3, 0.5))
 
 
+@pytest.mark.parametrize("noise", [0.0, 0.3])
+def test_sines_over_a_period_keep_their_order_and_their_eigenvalues(noise):
+    points, variances = np.arange(100) / 100, [0.3, 0.09, 1.0]
+    model = FPCA(points=points, period=1).fit(draw(points, noise=noise, variances=variances))
+    assert distance(model.components_, waves(points)[[2, 0, 1]], points) < 0.05
+    assert_allclose(model.eigenvalues_, [1.0, 0.3, 0.09], rtol=0.15 if noise else 0.01)
+
+
 def test_each_smooths_a_line_more_than_a_ripple():
     def shapes(points):
         return np.array([np.sqrt(12) * (points - 0.5), np.sqrt(2) * np.cos(16 * np.pi * points)])

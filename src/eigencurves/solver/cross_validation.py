@@ -42,6 +42,18 @@ def held_out_variance(
     held-out variance averaged over curves is the fitted one over (1 + tₖ)². That needs the
     covariance alone, so it holds for batches and gaps, and the order of the curves cannot matter.
     """
+    return _held_out(covariance, n_curves, count, alpha, earlier, inflation)[0]
+
+
+def _held_out(
+    covariance: Covariance,
+    n_curves: float,
+    count: int,
+    alpha: float,
+    earlier: Array | None,
+    inflation: float,
+) -> tuple[Array, Array]:
+    """`held_out_variance`, and the factors by which smoothing shrinks the eigenvalues."""
     space = covariance.space
     taken = count + (0 if earlier is None else len(earlier))
     size = max(space.active(alpha), taken + _RIVALS)
@@ -49,7 +61,7 @@ def held_out_variance(
     smoothed = covariance.scatter.mapped(smoother)
     eigenvalues, directions = smoothed.leading(count + _RIVALS)
     if len(eigenvalues) < count or eigenvalues[count - 1] <= 10 * NEGLIGIBLE * eigenvalues[0]:
-        return np.full(count, -np.inf)
+        return np.full(count, -np.inf), np.ones(count)
     kept, rivals = eigenvalues[:count, None], np.maximum(eigenvalues[count:], 0.0)
     freedom = max(n_curves - 1 - taken, 1.0)
     # A gap smaller than its own sampling error turns a component no further.
@@ -57,8 +69,8 @@ def held_out_variance(
     if len(rivals):
         turning += max(smoothed.trace() - eigenvalues.sum(), 0.0) / (kept[:, 0] - rivals[-1] / 2)
     components = smoother.back(directions[:count])
-    fitted = kept[:, 0] * np.linalg.inv(components @ components.T).diagonal()
-    return fitted / (1 + inflation * turning / freedom) ** 2
+    shrinkage = np.linalg.inv(components @ components.T).diagonal()
+    return kept[:, 0] * shrinkage / (1 + inflation * turning / freedom) ** 2, shrinkage
 
 
 def candidate_alphas(space: Space) -> Array:
@@ -85,7 +97,10 @@ def choose_alpha(
     count = max(min(count, int(n_curves) - 2), 1)
 
     def captured(alpha: float) -> Array:
-        return held_out_variance(covariance, n_curves, count, alpha, earlier)
+        variances, shrinkage = _held_out(covariance, n_curves, count, alpha, earlier, _INFLATION)
+        # Eigenfunctions of the penalty, such as sines over a period, keep their shape under any α.
+        # This slight cost stops α from growing until their eigenvalues vanish or change order.
+        return variances * np.exp(-(np.log(shrinkage) ** 2) / n_curves)
 
     alphas = candidate_alphas(covariance.space)
     terms = np.array([captured(alpha) for alpha in alphas])

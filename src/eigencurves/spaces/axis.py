@@ -1,16 +1,16 @@
 """The map between the user's axis and [0, 1], on which all the numerical work is done."""
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from eigencurves.base import Array, Penalty
-from eigencurves.inputs.forms import Gridded, Visits
+from eigencurves.inputs.forms import Form, Gridded
 
 OVERHANG = 0.05
 
-AnyForm = TypeVar("AnyForm", Gridded, Visits)
+AnyForm = TypeVar("AnyForm", bound=Form)
 
 
 def penalty_order(penalty: Penalty) -> int:
@@ -48,9 +48,9 @@ class Axis:
 
     def rescale(self, form: AnyForm) -> AnyForm:
         """The same curves on the unit axis. Wrapping may leave a curve's visits out of order."""
-        if isinstance(form, Gridded):
-            return replace(form, column_points=self.unit(form.column_points))
-        return replace(form, points=self.unit(form.points))
+        field = "column_points" if isinstance(form, Gridded) else "points"
+        moved: dict[str, Any] = {field: self.unit(getattr(form, field))}
+        return replace(form, **moved)
 
     def alpha_scale(self, penalty: Penalty) -> float:
         """An α on this axis over the same α on the unit axis."""
