@@ -23,7 +23,7 @@ def expected(fitted: Fitted, form: Form, duals: Array | None = None) -> Array:
     def incomplete(some: Form) -> Array:
         predictor, results = predictor_of(fitted), np.empty((len(some), width))
         on_factors = _factor_duals(predictor)
-        for rows, few in parts(fitted.axis.rescale(some), len(fitted.mean)):  # type: ignore[type-var]
+        for rows, few in parts(fitted.axis.rescale(some), len(fitted.mean)):
             seen = _seen(fitted, few)
             guessed = predictor.scores(few, on_factors) @ predictor.loadings
             results[rows] = read(np.where(np.isnan(seen), guessed, seen))
@@ -51,7 +51,7 @@ def doubts(fitted: Fitted, form: Form, duals: Array) -> tuple[Indices, Array]:
     on_factors = _factor_duals(predictor)
     white = (fitted.kind != "sparse") * (predictor.beyond + predictor.noise)
     for rows in blocks(len(unsure), max(duals.size, len(on_factors) ** 2)):
-        few = fitted.axis.rescale(form.take(unsure[rows]))  # type: ignore[type-var]
+        few = fitted.axis.rescale(form.take(unsure[rows]))
         unseen = np.isnan(_seen(fitted, few))[:, None] * duals
         reach = unseen @ predictor.loadings.T
         covariances[rows] = (

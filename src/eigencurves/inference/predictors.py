@@ -8,6 +8,7 @@ from eigencurves.moments.sparse.fit import SparseFit
 from eigencurves.solver.components import NEGLIGIBLE
 from eigencurves.solver.count import distinct_count
 from eigencurves.solver.covariance import HalfSmoother
+from eigencurves.solver.cross_validation import choose_alpha
 from eigencurves.solver.fit import Sample
 from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.resolution import cutoff
@@ -31,7 +32,13 @@ def sample_predictor(sample: Sample, alpha: float, least_rank: int) -> Predictor
     """From the moments of complete or gappy curves, whose components suit the smoothing `alpha`."""
     space, grid, noise = sample.space, sample.space.grid, sample.noise
     n_curves = sample.moments.effective_count
-    loadings = _noise_free_loadings(sample, alpha, least_rank)
+    # Half of the curves' freedom is spared, to show what the loadings leave.
+    most = int(np.clip(n_curves // 2, 1, min(_MOST_FACTORS, space.size)))
+    rank = max(distinct_count(sample.covariance, n_curves, noise, most), least_rank)
+    if alpha > 0 and rank > least_rank:
+        # The α of a few leading components can be too heavy for the finer ones after them.
+        alpha = min(alpha, choose_alpha(sample.covariance, n_curves, rank).alpha)
+    loadings = _noise_free_loadings(sample, alpha, rank)
     rank, freedom = len(loadings), max(n_curves - 1 - len(loadings), 0.5)
     # Fitting the mean and the loadings took up this many curves' worth of each point's noise.
     taken = 1 + rank * _unsmoothed_share(alpha, space.penalty, len(grid.points))
@@ -55,12 +62,9 @@ def sample_predictor(sample: Sample, alpha: float, least_rank: int) -> Predictor
     )
 
 
-def _noise_free_loadings(sample: Sample, alpha: float, least_rank: int) -> Array:
+def _noise_free_loadings(sample: Sample, alpha: float, rank: int) -> Array:
     """A factor (R, m) of the noise-free covariance in the span of the distinct components."""
-    space, covariance, n_curves = sample.space, sample.covariance, sample.moments.effective_count
-    # Half of the curves' freedom is spared, to show what the loadings leave.
-    most = int(np.clip(n_curves // 2, 1, min(_MOST_FACTORS, space.size)))
-    rank = max(distinct_count(covariance, n_curves, sample.noise, most), least_rank)
+    space, covariance = sample.space, sample.covariance
     smoother = HalfSmoother(space, alpha)
     eigenvalues, directions = covariance.leading(smoother, rank)
     span = np.linalg.qr(smoother.back(directions[eigenvalues > NEGLIGIBLE * eigenvalues[0]]).T)[0].T
