@@ -96,13 +96,16 @@ def power():
 
 
 def contaminate(rng, curves, kind):
-    """Spoil the first twentieth of the curves, in units of their standard deviation."""
+    """Spoil the first twentieth of the curves, in units of their standard deviation.
+    "hidden" is "shape", beside one more curve in the wrong units."""
     spoilt, spread = curves.copy(), np.nanstd(curves, axis=0).mean()
     for curve in spoilt[: len(curves) // 20]:
         if kind == "spike":
             curve[rng.choice(np.flatnonzero(~np.isnan(curve)))] += 5 * spread
         else:
             curve += spread * (4 if kind == "shift" else 1.5 * np.sin(10 * np.pi * POINTS))
+    if kind == "hidden":
+        spoilt[len(curves) // 20] *= 1e6
     return spoilt
 
 
@@ -117,15 +120,18 @@ def outlier_rates():
         "200, skewed scores": {"n": 200, "kind": "skewed"},
         "200 jump processes": {"n": 200, "kind": "jumps", "noise": 0},
     }
-    print("| Curves | Clean flagged | Shifts | Spikes | Shapes | Clean among those |")
+    kinds = ("shift", "spike", "shape", "hidden")
+    print(
+        "| Curves | Clean flagged | Shifts | Spikes | Shapes | Hidden shapes | Clean among those |"
+    )
     for name, case in cases.items():
         planted, found = case["n"] // 20, []
         for rng in np.random.default_rng(0).spawn((1000 if "seen" in case else 4000) // case["n"]):
             clean = draw(rng, **case)
-            sets = [clean] + [contaminate(rng, clean, kind) for kind in ("shift", "spike", "shape")]
+            sets = [clean] + [contaminate(rng, clean, kind) for kind in kinds]
             flags = np.array([outliers(FPCA(points=POINTS).fit(X), X).flagged for X in sets])
             found.append(
-                [flags[0].mean(), *flags[1:, :planted].mean(1), flags[1:, planted:].mean()]
+                [flags[0].mean(), *flags[1:, :planted].mean(1), flags[1:, planted + 1 :].mean()]
             )
         row(name, np.mean(found, axis=0))
 

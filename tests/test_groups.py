@@ -155,3 +155,14 @@ def test_skewed_scores_are_no_difference_of_covariance():
     samples = rng.exponential(size=(60, 24, 3)) ** 2 @ waves(POINTS)
     found = [compare_groups(model, X, groups, permutations=39).covariance_p_value for X in samples]
     assert np.mean(np.array(found) <= 0.05) <= 0.1
+
+
+def test_more_gaps_in_one_group_are_no_difference_of_covariance():
+    # With little noise, a mean that is jagged by the gaps would stand out.
+    rng, found = np.random.default_rng(0), []
+    model = FPCA(3, alpha=0, points=POINTS).fit(draw(POINTS, 500, noise=0.05))
+    for seed in range(20):
+        X = draw(POINTS, 80, noise=0.05, seed=seed)
+        X[rng.random(X.shape) < 0.4 * HALVES[:, None]] = np.nan
+        found.append(compare_groups(model, X, HALVES, permutations=39).covariance_p_value)
+    assert np.mean(np.array(found) <= 0.05) <= 0.15

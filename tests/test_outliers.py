@@ -97,3 +97,29 @@ def test_curves_with_few_measurements_are_not_flagged_for_that():
     X = draw(POINTS, 400)
     X[:100, np.arange(60) % 6 > 0] = np.nan
     assert find(X, 3).flagged[:100].sum() <= 3
+
+
+@pytest.mark.parametrize("seen", [1, 0.8, 0.3])
+@pytest.mark.parametrize("error", ["units", "code", "many codes", "fill value"])
+def test_gross_errors_hide_no_lesser_outlier(error, seen):
+    X = draw(POINTS, 100)
+    X[(np.random.default_rng(1).random(X.shape) > seen) & (np.arange(60) != 17)] = np.nan
+    X[:3] += [FAULTS["spike"], 2 * FAULTS["shape"], FAULTS["extreme"]]
+    n_gross = 30 if error == "many codes" else 1
+    if error == "units":
+        X[-1] *= 1e6
+    else:
+        X[-n_gross:, 17] = 1e36 if error == "fill value" else 9999
+    found = find(X)
+    assert found.n_set_aside == n_gross
+    assert set(found.rows[:n_gross]) == set(range(100 - n_gross, 100))
+    assert found.flagged[:3].all()
+    assert found.flagged[3:-n_gross].sum() <= 4
+
+
+def test_a_sound_model_is_kept_for_new_curves_with_a_gross_error():
+    new = draw(POINTS, 100, seed=1) + FAULTS["shift"]
+    new[0, 17] = 9999
+    found = outliers(FPCA(3, points=POINTS).fit(draw(POINTS, 100)), new)
+    assert found.n_set_aside == 0
+    assert found.flagged.all()

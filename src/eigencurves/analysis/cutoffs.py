@@ -1,6 +1,7 @@
 """How far ordinary curves reach, estimated from a sample in which some curves are not ordinary."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import boxcox, chdtr, chdtri, fdtri, inv_boxcox, ndtri, stdtrit
 
 from eigencurves.base import Array, Indices
@@ -25,13 +26,18 @@ def new_row_limit(n_rows: float, width: int, level: float) -> float:
     return float(scale * fdtri(width, n_rows - width, level))
 
 
-def robust_distances(scores: Array, level: float) -> tuple[Array, float]:
+def robust_distances(
+    scores: Array, level: float, aside: NDArray[np.bool_] | None = None
+) -> tuple[Array, float]:
     """Each row's distance (n,) from the ordinary ones among the other rows of `scores`
     (n, K), whose columns have a variance near 1; and the `level` quantile for an ordinary row.
 
     Concentration steps find the most compact three quarters of the rows, as for the minimum
-    covariance determinant. That core then takes in every row that is plausible given it.
+    covariance determinant. That core then takes in every row that is plausible given it. Rows that
+    are set `aside` (n,) get a distance, but have no say.
     """
+    aside = np.zeros(len(scores), dtype=bool) if aside is None else aside
+    scores, everything = scores[~aside], scores
     n_rows, width = scores.shape
     least = min(n_rows, (3 * n_rows + width + 4) // 4)
     deviations = np.abs(scores - np.median(scores, axis=0))
@@ -52,7 +58,9 @@ def robust_distances(scores: Array, level: float) -> tuple[Array, float]:
     outer = np.mean(squares > new_row_limit(len(core) - 1, width, 0.9))
     if outer > 0.16 + 0.5 / np.sqrt(n_rows):
         limit = max(limit, tail_limit(distances + 1e-9, level, power=0))
-    return distances, float(limit)
+    found = np.sqrt(_distances_from(everything, np.flatnonzero(~aside)[core], share))
+    found[~aside] = distances
+    return found, float(limit)
 
 
 def _shrinkage(width: int, share: float) -> float:
@@ -81,7 +89,7 @@ def tail_limit(distances: Array, level: float, power: float) -> float:
     half of their normal quantile plot, at first without the top, and then with all that lies near.
     """
     ordered = np.sort(distances)
-    scale, count = ordered[-1], len(ordered)
+    scale, count = ordered[len(ordered) // 2], len(ordered)
     transformed = boxcox(ordered / scale, power)
     start, stop = int(0.4 * count), int(0.85 * count)
     for _ in range(6):

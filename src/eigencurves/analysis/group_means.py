@@ -1,13 +1,13 @@
 """Each group's mean curve, from all its measurements and with no use of the components."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import splu
 
-from eigencurves.analysis.blocks import blocks
+from eigencurves.analysis.blocks import Block, blocks
 from eigencurves.base import Array, Indices, Interval
 from eigencurves.estimators.fitted import Fitted
 from eigencurves.inference.bands import (
@@ -73,26 +73,43 @@ class MeanBasis:
 
 @dataclass(frozen=True, eq=False)
 class GroupMeans:
-    """Least-squares `coefficients` (G, size) in a `basis`, and each group's `normal` equations."""
+    """Least-squares `coefficients` (G, size) in a `basis`, and each group's `normal` equations.
+
+    `leverage` (G,) is the average weight of a measurement in its own group's mean.
+    """
 
     basis: MeanBasis
     coefficients: Array
     normal: list[Any]
+    leverage: Array
 
     @staticmethod
     def of(basis: MeanBasis, form: Form, groups: Indices) -> "GroupMeans":
         members = np.eye(groups.max() + 1)
         size = basis.design(basis.points).shape[1]
         grams = [1e-9 * eye_array(size) for _ in range(len(members))]
-        loads = np.zeros((len(grams), size))
+        loads, measured = np.zeros((len(grams), size)), np.zeros(len(grams))
         for block in blocks(basis.fitted, form):
             design, some = basis.design(block.points), members[:, groups[block.rows]]
             loads += some @ block.centred @ design
             for group, counts in enumerate(block.counts_by(some)):
                 grams[group] += design.T @ scale_rows(design, counts)
+                measured[group] += counts.sum()
         normal = [splu(gram.tocsc()) for gram in grams]
-        solved = [each.solve(load) for each, load in zip(normal, loads, strict=True)]
-        return GroupMeans(basis, np.array(solved), normal)
+        unknowns = np.array([np.count_nonzero(gram.diagonal() > 1e-6) for gram in grams])
+        leverage = np.minimum(unknowns / measured, 0.9)
+        return GroupMeans(basis, np.zeros_like(loads), normal, leverage).moved_by(loads)
+
+    def moved_by(self, loads: Array) -> "GroupMeans":
+        """These means plus those of values whose sums times the design are `loads` (G, size)."""
+        steps = [each.solve(load) for each, load in zip(self.normal, loads, strict=True)]
+        return replace(self, coefficients=self.coefficients + np.array(steps))
+
+    def deviations(self, block: Block, groups: Indices) -> Any:
+        """A block's curves less the means of their `groups` (n,), in the form of `centred`."""
+        return block.centred - block.combine(
+            np.eye(len(self.normal))[groups], self.at(block.points)
+        )
 
     def at(self, points: Array) -> Array:
         """Each group's mean less the model's, (G, points)."""

@@ -13,11 +13,12 @@ from eigencurves.analysis.group_means import GroupMeans
 from eigencurves.analysis.spread import unexplained_variance
 from eigencurves.base import Array, Indices
 from eigencurves.estimators.fitted import Fitted
-from eigencurves.inputs.forms import Form
+from eigencurves.inputs.forms import Form, Gridded
 
 _MOST_COMPONENTS = 8
 _MOST_BUNDLES = 600
 _SLOW_WAVES = 12
+_MOST_SWEEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,17 +77,19 @@ def read_views(
     count, size = len(factors.spreads), means.coefficients.shape[1]
     totals = [tested.zeros(width) for width in (count, size, count**2, 2)]
     loads, within = banded.zeros(size), np.empty((len(groups), count))
-    labels, sizes = np.eye(len(means.normal)), np.bincount(groups)
+    sizes, centres = np.bincount(groups), _centres(factors, means, form, groups)
     # Covariances are compared about each group's own mean, which took a degree of freedom.
     stretch = (sizes / (sizes - 1))[groups]
     for block in blocks(factors.fitted, form):
         rows = block.rows
         shapes, doubts = factors.given(block)
         scores, rest = factors.split(block, block.centred, shapes, doubts)
-        deviations = block.centred - block.combine(labels[groups[rows]], means.at(block.points))
-        within[rows], unexplained = factors.split(block, deviations, shapes, doubts)
+        deviations = means.deviations(block, groups[rows])
+        centred = deviations if centres is means else centres.deviations(block, groups[rows])
+        within[rows], unexplained = factors.split(block, centred, shapes, doubts)
         freedom = block.counts - count + np.einsum("nkk->n", doubts)
-        remainder = np.c_[stretch[rows] * (unexplained * unexplained).sum(axis=1), freedom]
+        left = (unexplained * unexplained).sum(axis=1) / (1 - means.leverage[groups[rows]])
+        remainder = np.c_[left, freedom]
         if means.basis.splines is not None:
             design = means.basis.design(block.points)
             rest, deviations = rest @ design, deviations @ design
@@ -97,7 +100,7 @@ def read_views(
     tested.add(slice(None), [totals[2]], [_products(within * np.sqrt(stretch)[:, None], groups)])
     n_members = np.bincount(tested.owners)[: len(tested.groups), None]
     scores, rest, products, remainder = (total[:-1] / n_members for total in totals)
-    mean = [scores, scores * factors.spreads]
+    mean: list[Array] = [scores, scores * factors.spreads]
     weighted = products * np.outer(factors.spreads, factors.spreads).ravel()
     covariance = [products, weighted, products[:, :: count + 1].sum(axis=1, keepdims=True)]
     squares, freedom = remainder.T
@@ -106,6 +109,27 @@ def read_views(
         mean += [rest, dct(rest, norm="ortho")[:, :_SLOW_WAVES]]
         covariance.append((squares - freedom * squares.sum() / freedom.sum())[:, None])
     return Views(mean, covariance, loads[:-1])
+
+
+def _centres(factors: "_Factors", means: GroupMeans, form: Form, groups: Indices) -> GroupMeans:
+    """The groups' means by generalised least squares under the working model.
+
+    With gaps, a plain mean averages other curves at each point. It is jagged by their scores, and
+    would pass that on as noise to the group with more gaps. Each sweep adds the mean of what the
+    scores leave.
+    """
+    members = np.eye(len(means.normal))
+    is_complete = isinstance(form, Gridded) and (np.bincount(groups) == means.basis.counts.T).all()
+    for _ in range(0 if is_complete else _MOST_SWEEPS):
+        loads = np.zeros_like(means.coefficients)
+        for block in blocks(factors.fitted, form):
+            some = groups[block.rows]
+            left = factors.split(block, means.deviations(block, some), *factors.given(block))[1]
+            loads += members[:, some] @ left @ means.basis.design(block.points)
+        before, means = means, means.moved_by(loads)
+        if np.mean((means.coefficients - before.coefficients) ** 2) < 1e-3 * factors.remainder:
+            break
+    return means
 
 
 def _products(scores: Array, groups: Indices) -> Array:

@@ -10,6 +10,7 @@ from scipy.special import chdtri
 
 from eigencurves.analysis.blocks import blocks
 from eigencurves.analysis.cutoffs import mahalanobis, new_row_limit, robust_distances, tail_limit
+from eigencurves.analysis.gross_errors import without_gross_errors
 from eigencurves.analysis.spread import score_covariance, unexplained_variance
 from eigencurves.base import Array, Indices
 from eigencurves.estimators import scoring
@@ -39,6 +40,8 @@ class Outliers:
     residual_distance : the root mean square of what the components leave, for an unusual shape.
     peak_distance : the largest single value that they leave, for a spike.
     level : about the share of ordinary curves that are within all three cut-offs.
+    n_set_aside : how many curves were gross errors that had spoilt the model. If any, the distances
+        are from the model fitted again without them.
     """
 
     ids: NDArray[Any]
@@ -49,6 +52,7 @@ class Outliers:
     residual_cutoff: float
     peak_cutoff: float
     level: float
+    n_set_aside: int = 0
 
     @property
     def severity(self) -> Array:
@@ -91,11 +95,13 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
     """Flag the curves of `X` that lie far out along the components, or far from their span.
 
     About 1 − `level` of ordinary curves are flagged. What is ordinary is learnt from the bulk of
-    `X`, so the model may have been fitted with the outliers in. New curves that are few, or mostly
-    unlike the fitted ones, are judged by the model alone.
+    `X`, so the model may have been fitted with the outliers in. If gross errors have spoilt it, a
+    copy is fitted without them. New curves that are few, or mostly unlike the fitted ones, are
+    judged by the model alone.
     """
     check_level(level)
-    fitted, form = model._fitted, model._form(X)
+    form = model._form(X)
+    fitted, gross = without_gross_errors(model._fitted, form)
     each = level ** (1 / len(_REASONS))
     scores = np.asarray(scoring.scores(fitted, form))
     with serial_blas():
@@ -104,6 +110,9 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
         spreads = np.sqrt(covariance.diagonal())
         scores = scores / spreads
         distances = np.sqrt(mahalanobis(scores, covariance / np.outer(spreads, spreads)))
+        # A curve that was set aside magnifies the error of the components by its own distance.
+        stretch = np.sqrt(1 + gross * distances**2 / fitted.n_curves)
+        residuals, peaks = residuals / stretch, peaks / stretch
         # Where the components hold everything, residuals are rounding error.
         floor = _NEGLIGIBLE * np.sqrt(fitted.total_variance)
         typical = float(np.median(counts))
@@ -115,14 +124,13 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
             score, residual, peak = _cutoffs_of_model(fitted, typical, each)
         else:
             # Distances in more directions than this would be all estimation error.
-            distances, score = robust_distances(scores[:, : len(form) // 2 - 1], each)
-            residual = tail_limit(np.maximum(residuals, floor), each, power=2 / 3)
-            peak = tail_limit(np.maximum(peaks, floor), each, power=0)
+            distances, score = robust_distances(scores[:, : (~gross).sum() // 2 - 1], each, gross)
+            residual = tail_limit(np.maximum(residuals[~gross], floor), each, power=2 / 3)
+            peak = tail_limit(np.maximum(peaks[~gross], floor), each, power=0)
     ids = X.ids if isinstance(X, Curves) else form.ids
     names = np.arange(len(form)) if ids is None else np.asarray(ids)
-    return Outliers(
-        names, distances, residuals, peaks, score, max(residual, floor), max(peak, floor), level
-    )
+    cutoffs = score, max(residual, floor), max(peak, floor)
+    return Outliers(names, distances, residuals, peaks, *cutoffs, level, int(gross.sum()))
 
 
 def _residuals(fitted: Fitted, form: Form, scores: Array) -> Array:
