@@ -81,6 +81,10 @@ def memory(folder):
                 )
             print(f"{suffix}, {path.stat().st_size / 1e6:.0f} MB: ", end="", flush=True)
             subprocess.run([sys.executable, "-c", PEAK, path], check=True)
+    if not (path := folder / "one_group.parquet").exists():
+        wide(400_000, 200).write_parquet(path, row_group_size=400_000)
+    print(f"one row group, {path.stat().st_size / 1e6:.0f} MB: ", end="", flush=True)
+    subprocess.run([sys.executable, "-c", PEAK, path], check=True)
 
 
 if __name__ == "__main__":

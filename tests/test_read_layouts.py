@@ -33,10 +33,13 @@ def read(tmp_path):
         ("900 nm,902nm,904 NM", [900, 902, 904]),
         ("4000 cm-1,3998 cm-1,3990 cm-1", [4000, 3998, 3990]),
         ("1 day,2 days,7 days", [1, 2, 7]),
+        ("30 min,1 h,2 hours", [30, 60, 120]),
         ("0%,50%,100%", [0, 50, 100]),
         ("Jan,FEB,September", [1, 2, 9]),
         ("Nov,Dec,Jan", [11, 12, 13]),
         ("08:30,9:00:36,2:15 pm", [8.5, 9.01, 14.25]),
+        ("12am,6 AM,3pm", [0, 6, 15]),
+        ("1970Q1,1970-Q2,Q1 1971", [0, 90, 365]),
         ("23:00,23:30,00:00", [23, 23.5, 24]),
         ("1-Jan,Jan 2,1 Mar", [1, 2, 60]),
         ("1970-01-02,1970-01-03 12:00,1970-02-01T01:00+01:00", [1, 2.5, 31]),
@@ -177,3 +180,50 @@ def test_reference_data_reads_as_pandas_reads_it(data_folder):
         assert_allclose(curves.form.values, table)
     cd4 = read_curves(data_folder / "cd4.csv")
     assert (len(cd4), cd4.n_observations) == (366, 1888)
+
+
+@pytest.mark.parametrize("options", [{}, {"layout": "wide"}])
+@pytest.mark.parametrize(
+    ("table", "points"),
+    [
+        ("0,1,2,id / 0,2,3,a / -1,0,2,b / 1,1,1,c", [0, 1, 2]),
+        ("0,1,id / " + " / ".join(f"{k % 3},{k % 4 + 1},{k}" for k in range(20)), [0, 1]),
+        ("0,1,2 / 0,2,3 / -1,0,2 / 1,1,1", [0, 1, 2]),
+        ("0,1,3 / 0.25,1.75,3.12 / -0.31,0.52,2.44 / 0.77,1.11,3.61", [0, 1, 3]),
+    ],
+)
+def test_points_that_lie_among_the_values_are_still_a_header(read, table, points, options):
+    curves = read(table, **options).curves
+    assert_array_equal(curves.form.column_points, points)
+    assert len(curves) == table.count(" / ")
+
+
+@pytest.mark.parametrize("groups", [("treatment",) * 3, ("group a", "group b", "group b")])
+def test_a_cell_that_sounds_like_a_name_makes_no_header(read, groups):
+    with pytest.raises(ValueError, match="looks like measurements"):
+        read("1.2,2.4,3.1,{} / 1.1,2.2,3.5,{} / 1.4,2.6,3.2,{}".format(*groups))
+
+
+@pytest.mark.parametrize(
+    ("header", "ids", "labels", "points"),
+    [
+        ("Seed,age,height", ["301", "305"], [3, 5, 10], [3, 5, 10]),
+        ("year,month,rain", ["2001", "2002"], [1, 2, 3], [1, 2, 3]),
+        ("date,time,load", ["2024-01-01", "2024-01-02"], ["00:30", "01:00", "02:00"], [0.5, 1, 2]),
+        ("id,variable,value", ["a", "b"], ["t0", "t2", "t12"], [0, 2, 12]),
+        ("id,name,value", ["a", "b"], ["Jan", "Feb", "Mar"], [1, 2, 3]),
+    ],
+)
+def test_long_tables_whose_names_do_not_give_the_roles(read, header, ids, labels, points):
+    values = np.array([[5.5, 3.25, 4], [7, 9.5, 8]])
+    rows = [f"{ids[i]},{labels[j]},{value}" for (i, j), value in np.ndenumerate(values)]
+    curves = read(" / ".join([header, *rows])).curves
+    assert list(curves.ids) == ids
+    assert_array_equal(curves.form.points, points)
+    assert_array_equal(curves.form.values, values)
+
+
+def test_the_axis_may_follow_its_curves(read):
+    curves = read("a,b,time / 5.5,7,1 / 3,9,2 / 4,8,4").curves
+    assert_array_equal(curves.form.points, [1, 2, 4])
+    assert_array_equal(curves.form.values, [[5.5, 3, 4], [7, 9, 8]])

@@ -26,7 +26,6 @@ from eigencurves.inputs.files.numbers import NumberStyle, is_gap
 from eigencurves.inputs.files.options import ReadOptions
 from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.forms import Gridded
-from eigencurves.inputs.points import as_points
 
 # In genotypes such as Aa and AA, letter case is the meaning.
 _GENOTYPE = re.compile(r"(?:([a-z])/?\1)+")
@@ -92,12 +91,13 @@ def _distinct(cells: pl.Series) -> tuple[pl.Series, Indices]:
     if 2 * np.count_nonzero(starts) < len(cells):
         texts, codes = _distinct(cells.filter(starts))
         return texts, np.repeat(codes, np.diff(np.append(np.flatnonzero(starts), len(cells))))
-    texts = cells.unique(maintain_order=True)
-    if len(texts) == len(cells):
-        codes = np.arange(len(cells))
+    # Hashes that all differ prove that the cells do, and sort quickly.
+    if np.diff(np.sort(cells.hash().to_numpy())).all():
+        texts, codes = cells, np.arange(len(cells))
     else:
+        texts = cells.unique(maintain_order=True)
         codes = cells.cast(pl.Enum(texts)).to_physical().to_numpy().astype(np.intp)
-    if (tidy := _tidy(texts)).equals(texts):
+    if (tidy := _tidy(texts)) is texts or tidy.equals(texts):
         return texts, codes
     texts, merged = _distinct(tidy)
     return texts, merged[codes]
@@ -105,6 +105,8 @@ def _distinct(cells: pl.Series) -> tuple[pl.Series, Indices]:
 
 def _tidy(texts: pl.Series) -> pl.Series:
     """Without what cannot be seen: outer spaces, and how an accent was composed."""
+    if not texts.str.contains("[^!-~]").any():
+        return texts
     return texts.str.strip_chars(" \t\r\n\xa0\0").str.normalize("NFC")
 
 
@@ -156,7 +158,7 @@ def _points(
         if (days := coded_dates(points, plan.point.label)) is not None:
             points, spelling = days, Spelling("date")
     elif (moments := _timestamps(cells)) is not None:
-        points, spelling = as_points(moments), Spelling("date")
+        points, spelling = moments, Spelling("date")
     else:
         distinct, codes = _distinct(cells)
         texts = distinct.to_list()
@@ -175,13 +177,17 @@ def _points(
     return points, spelling
 
 
-def _timestamps(cells: pl.Series) -> pl.Series | None:
-    """A column of ISO dates, which may be too many to read one by one; None for any other."""
+def _timestamps(cells: pl.Series) -> Array | None:
+    """The days of ISO dates, which may be too many to read one by one; None for other cells."""
     iso = re.fullmatch(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:[\d.]+(Z?))?", cells[0] or "")
     if not iso or cells.str.len_bytes().lt(len("1970-01-01")).any():
         return None
+    text = pl.first().str
     if iso[1]:
-        moments = cells.str.to_datetime(f"%Y-%m-%d{iso[1]}%H:%M:%S%.f{iso[2]}", strict=False)
+        pattern = f"%Y-%m-%d{iso[1]}%H:%M:%S%.f{iso[2]}"
+        moments = text.to_datetime(pattern, strict=False, cache=False).dt.epoch("us")
     else:
-        moments = cells.str.to_date("%Y-%m-%d", strict=False)
-    return None if moments.has_nulls() else moments
+        moments = text.to_date("%Y-%m-%d", strict=False, cache=False).to_physical()
+    # The streaming engine shares one column between the threads.
+    counts = cells.to_frame().lazy().select(moments).collect(engine="streaming").to_series()
+    return None if counts.has_nulls() else counts.to_numpy() / (86_400e6 if iso[1] else 1.0)

@@ -23,17 +23,19 @@ _CLOCK = re.compile(
     r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<zone>[+-]\d\d):?(?P<zone_minutes>\d\d)?)?$"
 )
+_WHOLE_HOUR = re.compile(r"^(1[0-2]|0?[1-9]) ?([ap]m)$")
 # R puts an X before a column name that starts with a digit.
 _YEAR_FIRST = re.compile(r"x?(\d{4})([-/._])(\d\d?)\2(\d\d?)")
 _YEAR_MONTH = re.compile(r"(\d{4})[-/m](\d\d)")
 _MONTH_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
+_QUARTER = re.compile(r"x?(?P<year>\d{4})[-_. ]?q([1-4])|q([1-4])[-_./ ]?(?P<last>\d{4})")
 _SHORT_YEAR = re.compile(r"([a-z]{3})-(\d\d)")
 
 
 def clock_hours(text: str) -> float | None:
     """A time of day or a duration, such as `08:30` or `2:15 pm`, in hours."""
-    if not (clock := _CLOCK.match(text)):
+    if not (clock := _CLOCK.match(_WHOLE_HOUR.sub(r"\1:00\2", text))):
         return None
     days, hours, minutes, seconds, zone, zone_minutes = (
         float(clock[part] or 0)
@@ -98,6 +100,8 @@ def _year_month_day(text: str, day_first: bool, short_years: bool) -> Sequence[s
         return (parts[4], parts[3], parts[1]) if day_first else (parts[4], parts[1], parts[3])
     if parts := _YEAR_MONTH.fullmatch(text):
         return parts[1], parts[2], 1
+    if parts := _QUARTER.fullmatch(text):
+        return parts["year"] or parts["last"], 3 * int(parts[2] or parts[3]) - 2, 1
     if parts := _MONTH_YEAR.fullmatch(text):
         return parts[2], parts[1], 1
     found = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))

@@ -47,7 +47,8 @@ class Column:
 
     @cached_property
     def has_fractions(self) -> bool:
-        return self.is_numeric and bool((self.numbers % 1).any())
+        some = _numbers(self.filled[:20])
+        return self.is_numeric and bool((some % 1).any() or (self.numbers % 1).any())
 
     @cached_property
     def filled(self) -> list[str]:
@@ -204,8 +205,7 @@ def _looks_like_data(columns: list[Column]) -> bool:
     first = next(column for column in columns if not column.is_unused)
     if first.label and first.label in first.cells and not is_number(first.label):
         return first.cells.count(first.label) > 1 or first.cells[0] == first.label
-    is_named = words.suggests(first.label, words.ID | words.POINT)
-    if not first.label or (is_named and words.is_plain_name(first.label)):
+    if not first.label or any(map(_has_role_name, columns[:_SAMPLE] + columns[-3:])):
         return False
     measured = [column for column in columns[:_SAMPLE] if column.is_numeric]
     if not all(is_number(column.label) or is_gap(column.label) for column in measured):
@@ -214,13 +214,39 @@ def _looks_like_data(columns: list[Column]) -> bool:
     labels = _numbers([column.label for column in measured])
     if len(labels) < 2 or not is_monotone(labels):
         return bool(measured)
-    if len(labels) > 3 and np.allclose(np.diff(labels), labels[1] - labels[0], rtol=1e-3):
+    is_even = np.allclose(np.diff(labels), labels[1] - labels[0], rtol=1e-3)
+    # Three measurements may be evenly spaced by chance, but seldom run 0, 1, 2.
+    if is_even and len(labels) + is_count(labels) > 3:
+        return False
+    # Points are rounder than measurements. Each digit saved has one chance in ten.
+    saved = [
+        np.median([_decimals(cell) for cell in column.filled[:20]]) - _decimals(column.label)
+        for column in measured
+    ]
+    if min(saved) > 0 and sum(saved) >= 3:
         return False
     # Growth curves ascend as points do, but a row of them lies among the other rows.
     centres = np.array([np.median(column.numbers) for column in measured])
     spreads = np.array([np.ptp(column.numbers) for column in measured])
     is_typical = np.mean(abs(labels - centres) <= 2 * spreads) > 0.8
     return bool(is_typical and np.mean(np.diff(labels) * np.diff(centres) > 0) > 0.8)
+
+
+def _decimals(cell: str) -> int:
+    return len(digits[1]) if (digits := re.search(r"[.,](\d+)$", cell)) else 0
+
+
+def _has_role_name(column: Column) -> bool:
+    """Whether the label is a word such as `id` or `group`, which its own cells do not resemble."""
+    roles = words.ID | words.POINT | words.GROUP
+    return (
+        words.suggests(column.label, roles)
+        and words.is_plain_name(column.label)
+        and (
+            column.place == 0 or not any(words.suggests(cell, roles) for cell in column.filled[:3])
+        )
+        and column.label not in column.cells
+    )
 
 
 def _is_time(cell: str) -> bool:

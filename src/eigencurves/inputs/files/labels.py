@@ -18,6 +18,8 @@ _AFFIXED = re.compile(
     r"(?P<prefix>.*?)(?P<dash>[-−]?)(?P<number>\d+(?:[.,]\d+)*(?:e[+-]\d+)?)"
     r"(?P<suffix>\D*?(?:cm\^?[-−]1\W?)?)"
 )
+_DURATIONS = {"s sec second": 1, "min minute": 60, "h hr hrs hour": 3600, "d day": 86_400}
+_SECONDS = {name: length for names, length in _DURATIONS.items() for name in names.split()}
 _CYCLES = {"month": 12, "weekday": 7, "hour": 24, "day of year": 365}
 
 
@@ -66,7 +68,7 @@ def find_series(labels: Sequence[str], style: NumberStyle, day_first: bool | Non
     for place, text in enumerate(texts):
         if parsed := _parse(text, style, day_first, short_years, leap):
             found[parsed[0]][place] = parsed[1]
-    series = [_series(spelling, points) for spelling, points in found.items()]
+    series = [_series(spelling, points) for spelling, points in _in_one_unit(found).items()]
     return sorted(series, key=lambda each: -len(each.places))
 
 
@@ -120,12 +122,28 @@ def _parse(
     return spelling, (-1 if negative else 1) * _number(parts["number"], style)
 
 
+def _in_one_unit(found: dict[Spelling, dict[int, float]]) -> dict[Spelling, dict[int, float]]:
+    """Join `30 min`, `1 h` and `2 h` in the shortest unit, if they then ascend."""
+    timed = [spelling for spelling in found if spelling.suffix in _SECONDS]
+    if len(timed) < 2 or len({spelling.prefix for spelling in timed}) > 1:
+        return found
+    shortest = min(timed, key=lambda spelling: _SECONDS[spelling.suffix])
+    joined = sorted(
+        (place, point * _SECONDS[spelling.suffix] / _SECONDS[shortest.suffix])
+        for spelling in timed
+        for place, point in found[spelling].items()
+    )
+    if (np.diff([point for _, point in joined]) <= 0).any():
+        return found
+    return {each: found[each] for each in found if each not in timed} | {shortest: dict(joined)}
+
+
 def _number(text: str, style: NumberStyle) -> float:
     return style.parse(text) or _EITHER_MARK.parse(text) or 0.0
 
 
 def _series(spelling: Spelling, found: dict[int, float]) -> Series:
-    points = np.array(list(found.values()), dtype=np.float64)
+    points: Array = np.array(list(found.values()), dtype=np.float64)
     # The dash in week-1, week-2 is a hyphen; in t-2, t-1 it is a minus sign.
     if spelling.prefix and np.signbit(points).all() and points[0] >= points[-1]:
         points = -points

@@ -6,6 +6,8 @@ from itertools import pairwise
 from eigencurves.inputs.files import words
 from eigencurves.inputs.files.dates import MONTHS
 from eigencurves.inputs.files.header import Column, Header
+from eigencurves.inputs.files.labels import find_series
+from eigencurves.inputs.files.numbers import NumberStyle
 from eigencurves.inputs.files.options import NoCurvesError, ReadOptions, flag
 from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.points import listing
@@ -30,7 +32,7 @@ def plan_long(header: Header, options: ReadOptions) -> Plan:
             f"The columns {listing(column.name for column in free + given)} are not curves. A long "
             "table needs an id, a point and a value; a wide one has the points in its header."
         )
-    ids = ids or [_one("id", _id_candidates(free), free)]
+    ids = ids or [_one("id", _id_candidates(free) or _crossed_with_axis(free), free)]
     subjects = list(zip(*(column.cells for column in ids), strict=True))
     free = [column for column in free if column not in ids]
     # With one row a subject at the top of the file, nothing is seen to vary.
@@ -69,6 +71,22 @@ def _id_candidates(columns: list[Column]) -> list[Column]:
     )
 
 
+def _crossed_with_axis(columns: list[Column]) -> list[Column]:
+    """Codes, years or dates whose rows never share a point, although the points repeat."""
+    axes = [column for column in columns if _is_axis(column) and not column.is_distinct]
+    return [
+        column
+        for column in columns
+        if 1 < len(set(column.cells)) <= len(column.cells) / 2
+        and not (column.has_fractions or words.suggests(column.label, words.GROUP | words.VALUE))
+        and (column not in axes or words.suggests(column.label, {"year", "date"}))
+        and any(
+            len(set(zip(column.cells, axis.cells, strict=True))) == len(column.cells)
+            for axis in axes
+        )
+    ]
+
+
 def _finest(columns: list[Column]) -> list[Column]:
     """The column with the most groups, if the others only group its groups; else all of them."""
     finest = max(columns, key=lambda column: len(set(column.cells)), default=None)
@@ -86,6 +104,8 @@ def _point_candidates(
     constant = [column for column in free if len(set(column.cells)) == 1 and len(varying) < 2]
     if named := list(filter(_is_axis, varying)) or list(filter(_is_axis, constant)):
         return _without_visit_numbers(named)
+    if labelled := list(filter(_holds_headers, varying + constant)):
+        return list(dict.fromkeys(labelled))
     if len(set(subjects)) == len(subjects):
         return []
     numeric = [column for column in varying if column.is_numeric]
@@ -150,6 +170,16 @@ def _is_axis(column: Column) -> bool:
         is_point
         and words.suggests(column.label, words.POINT)
         and "id" not in words.words(column.label)
+    )
+
+
+def _holds_headers(column: Column) -> bool:
+    """Whether the cells are labels such as `t0` or `Jan`, as in a wide table that was melted."""
+    labels = [] if column.is_numeric else list(dict.fromkeys(column.filled))
+    return any(
+        len(series.places) == len(labels)
+        and (series.spelling.axis_name or words.fold(column.label) in ("variable", "name", "key"))
+        for series in find_series(labels, NumberStyle(".,"), True)
     )
 
 

@@ -9,6 +9,8 @@ import polars as pl
 from eigencurves.inputs.files.table import HEAD_CELLS, HEAD_ROWS, Request, take_head
 
 BLOCK_CELLS = 2**23
+# pandas and Arrow write row groups of up to this many rows.
+_GROUP_ROWS = 2**20
 
 
 class ParquetTable:
@@ -28,7 +30,8 @@ class ParquetTable:
                     f"Column {odd[0]!r} holds lists or other objects. Save one value a cell, or "
                     "load the file yourself and use Curves.from_lists."
                 )
-            top = self._scan.head(max(HEAD_CELLS // max(len(schema), 1), HEAD_ROWS)).collect()
+        self._width = len(schema)
+        top = self._columns(0, max(HEAD_CELLS // max(self._width, 1), HEAD_ROWS))
         columns = (_as_text(column).fill_null("").to_list() for column in top)
         self.head = take_head(iter([list(schema), *map(list, zip(*columns, strict=True))]))
         self.size = 8 * self._height * len(schema)
@@ -36,8 +39,7 @@ class ParquetTable:
     def blocks(self, request: Request) -> Iterator[pl.DataFrame]:
         step = max(self._height if request.whole else BLOCK_CELLS // request.width, 256)
         for offset in range(request.start - 1, self._height, step):
-            with _readable():
-                frame = self._scan.slice(offset, step).collect()
+            frame = self._columns(offset, step)
             yield pl.DataFrame(
                 {
                     str(k): column
@@ -46,6 +48,16 @@ class ParquetTable:
                     for k, column in enumerate(frame)
                 }
             )
+
+    def _columns(self, offset: int, length: int) -> list[pl.Series]:
+        """Some rows. Polars loads whole row groups, so it is asked for a few columns at a time."""
+        few = max(2 * BLOCK_CELLS // max(min(self._height, _GROUP_ROWS), 1), 1)
+        columns: list[pl.Series] = []
+        with _readable():
+            for first in range(0, self._width, few):
+                part = self._scan.select(pl.nth(range(first, min(first + few, self._width))))
+                columns += part.slice(offset, length).collect().get_columns()
+        return columns
 
 
 def _is_real(column: pl.Series) -> bool:

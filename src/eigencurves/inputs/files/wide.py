@@ -59,10 +59,15 @@ def plan_columns(header: Header, options: ReadOptions) -> Plan:
 
 
 def side_column(header: Header) -> Column:
-    """The first column that has content, passing over row numbers beside a named axis."""
+    """The first column that has content, passing over row numbers beside a named axis; or, if
+    that holds measurements and no header is a point, the one column that is named like an axis."""
     filled = (column for column in header.columns if any(column.cells))
     first = next(filled)
     second = next(filled, first)
+    if first.has_fractions and not is_monotone(first.numbers):
+        axes = [each for each in header.columns if words.suggests(each.label, words.AXIS_ONLY)]
+        if len(axes) == 1 and all(words.is_plain_name(each.label) for each in header.columns):
+            return axes[0]
     is_axis = words.suggests(second.label, words.POINT) and words.is_plain_name(second.label)
     return second if first.is_row_index and first.counts_rows and is_axis else first
 
