@@ -8,12 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from eigencurves import datasets as datasets
+    from eigencurves import plot as plot
+    from eigencurves import theory as theory
+    from eigencurves.analysis.groups import compare_groups as compare_groups
+    from eigencurves.analysis.rotation import varimax as varimax
+    from eigencurves.analysis.unusual import outliers as outliers
     from eigencurves.base import EigencurvesWarning as EigencurvesWarning
     from eigencurves.base import Interval as Interval
     from eigencurves.base import ResolutionWarning as ResolutionWarning
     from eigencurves.base import TiedEigenvaluesWarning as TiedEigenvaluesWarning
     from eigencurves.estimators.fpca import FPCA as FPCA
+    from eigencurves.estimators.fpca import load as load
+    from eigencurves.estimators.multivariate import MultivariateFPCA as MultivariateFPCA
+    from eigencurves.estimators.regression import FPCRegression as FPCRegression
     from eigencurves.inputs.curves import Curves as Curves
+    from eigencurves.inputs.files import read_curves as read_curves
 
 __version__ = "0.1.0"
 
@@ -27,7 +36,7 @@ _HOMES = {
     "ResolutionWarning": "base",
     "TiedEigenvaluesWarning": "base",
     "compare_groups": "analysis.groups",
-    "load": "estimators.storage",
+    "load": "estimators.fpca",
     "outliers": "analysis.unusual",
     "read_curves": "inputs.files",
     "varimax": "analysis.rotation",

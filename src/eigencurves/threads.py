@@ -4,9 +4,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from threading import Lock
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -17,34 +18,51 @@ Result = TypeVar("Result")
 _MOST_THREADS = 8
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+class _Blas:
+    """BLAS's threads, which belong to the whole process: the first caller to arrive limits them,
+    and the last to leave restores them."""
+
+    def __init__(self) -> None:
+        self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        self.lock = Lock()
+        self.callers = 0
+        self.allowed: list[int] = []
+
+    def give(self, counts: Sequence[int]) -> None:
+        for library, count in zip(self.libraries, counts, strict=True):
+            library.set_num_threads(count)
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    """Keep BLAS on one thread."""
-    return _blas().limit(limits=1)
+_blas = cache(_Blas)
 
 
-def blas_for(size: int) -> AbstractContextManager[Any]:
-    """Keep BLAS on one thread for small matrices, where its threads cost more than they give."""
-    return serial_blas() if size < 1000 else nullcontext()
+@contextmanager
+def serial_blas() -> Iterator[int]:
+    """Keep BLAS on one thread, since on small matrices its threads cost more than they give.
 
-
-def thread_count() -> int:
-    """As many threads as BLAS may use, so that `OMP_NUM_THREADS` and joblib's limits hold."""
-    allowed = [library.num_threads for library in _blas().lib_controllers]
-    return min(*allowed, os.cpu_count() or 1, _MOST_THREADS)
+    Yields how many it was allowed, so that `OMP_NUM_THREADS` and joblib's limits hold for us too.
+    """
+    blas = _blas()
+    with blas.lock:
+        if not blas.callers:
+            blas.allowed = [library.num_threads for library in blas.libraries]
+            blas.give([1] * len(blas.allowed))
+        blas.callers += 1
+    try:
+        yield min([*blas.allowed, os.cpu_count() or 1, _MOST_THREADS])
+    finally:
+        with blas.lock:
+            blas.callers -= 1
+            if not blas.callers:
+                blas.give(blas.allowed)
 
 
 def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
     """`map` on threads, in order, holding only a few results at a time."""
-    threads = min(thread_count(), len(tasks)) if len(tasks) > 1 else 1
-    if threads == 1:
+    if len(tasks) < 2:
         yield from map(work, tasks)
         return
-    with serial_blas(), ThreadPoolExecutor(threads) as pool:
+    with serial_blas() as threads, ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Result]] = deque()
         for task in tasks:
             pending.append(pool.submit(work, task))

@@ -12,8 +12,7 @@ from eigencurves.cli.output import results_folder
 from eigencurves.cli.tables import write_components, write_scores
 from eigencurves.cli.terminal import Progress, printable
 from eigencurves.datasets import EL_NINO_FILE
-from eigencurves.estimators.fpca import FPCA
-from eigencurves.estimators.storage import load
+from eigencurves.estimators.fpca import FPCA, load
 from eigencurves.estimators.summary import summarise
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files import ReadOptions, read_batches

@@ -19,7 +19,7 @@ def make_axis(points: Array, domain: Any, period: Any, knots: Any = None) -> Axi
     if domain is None and knots is not None:
         domain = _breaks(knots)[[0, -1]]
     if domain is not None:
-        ends = as_points(domain) if np.ndim(domain) == 1 else ()
+        ends = as_points(domain) if np.ndim(domain) == 1 else np.empty(0)
         if len(ends) != 2 or ends[0] >= ends[1]:
             raise ValueError(
                 f"domain={domain!r} is no interval. Give (start, stop), in that order."

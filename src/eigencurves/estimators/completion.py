@@ -109,10 +109,3 @@ def part(form: Form, rows: slice) -> Form:
 def parts(form: Form, width: int) -> Iterator[tuple[slice, Form]]:
     """The curves in `blocks`, each with its rows."""
     return ((rows, part(form, rows)) for rows in blocks(len(form), width))
-
-
-def reported_points(fitted: Fitted) -> Array:
-    """The grid, ascending, in the user's units."""
-    if fitted.kind == "sparse":
-        return fitted.axis.start + fitted.axis.length * fitted.grid.points
-    return fitted.points

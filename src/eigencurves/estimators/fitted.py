@@ -19,9 +19,9 @@ class Fitted:
     """`column_points` are the columns of the input, in its order and units; for long sparse data
     they are the grid. All else is on the unit axis: `mean` (m,) and `components` on `grid`.
 
-    `evidence` is what the components were solved from, which a saved model leaves out: a `Sample`,
-    or the sparse route's own fit. A gappy fit has the `filler` of its gaps, and a weighted one its
-    `weights` (n,).
+    `evidence` is what the components were solved from: a `Sample` or a `SparseFit`. A loaded model
+    has its `Predictor` there instead. A gappy fit has the `filler` of its gaps, and a weighted one
+    its `weights` (n,).
     """
 
     kind: Literal["complete", "gappy", "sparse"]
@@ -40,7 +40,9 @@ class Fitted:
 
     @cached_property
     def points(self) -> Array:
-        """The distinct points, ascending, in the user's units."""
+        """The grid, ascending, in the user's units."""
+        if self.kind == "sparse":
+            return self.axis.start + self.axis.length * self.grid.points
         return np.unique(self.column_points)
 
     @property

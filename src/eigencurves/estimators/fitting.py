@@ -7,6 +7,7 @@ import numpy as np
 from eigencurves.base import Array
 from eigencurves.estimators.dask_arrays import OnCluster, is_dask, with_known_size
 from eigencurves.estimators.fitted import Fitted
+from eigencurves.estimators.sparse import fit_visits
 from eigencurves.inputs.forms import Form, Gridded, Visits, require_finite
 from eigencurves.moments.chunks import Chunks, InMemory
 from eigencurves.moments.complete import Complete, NotFiniteError
@@ -25,7 +26,7 @@ from eigencurves.solver.fit import (
 from eigencurves.spaces.axis import Axis
 from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.space import Space
-from eigencurves.threads import blas_for
+from eigencurves.threads import serial_blas
 
 _PILOT_CURVES = 2000
 
@@ -49,12 +50,7 @@ def fit_form(form: Form, axis: Axis, settings: Settings, weights: Array | None =
         return replace(fitted, column_points=form.column_points)
 
 
-def fit_visits(visits: Visits, axis: Axis, settings: Settings, weights: Array | None) -> Fitted:
-    from eigencurves.estimators.sparse import fit_visits
-
-    return fit_visits(visits, axis, settings, weights)
-
-
+@serial_blas()
 def fit_chunks(chunks: Chunks, column_points: Array, axis: Axis, settings: Settings) -> Fitted:
     """Fit complete or gappy curves, whose `chunks` are on the unit axis."""
     grid = _grid(column_points, axis)
@@ -67,8 +63,7 @@ def fit_chunks(chunks: Chunks, column_points: Array, axis: Axis, settings: Setti
             "Over half of the values are missing, or parts of the axis are never seen together. "
             "Load the measurements into memory as Curves, to be fitted as sparse curves."
         )
-    with blas_for(0):
-        filler = fit_factor_model(chunks, grid)
+    filler = fit_factor_model(chunks, grid)
     found = decompose(Gappy(chunks, filler), grid, settings)
     return replace(_fitted(found, column_points, axis, settings), kind="gappy", filler=filler)
 

@@ -9,11 +9,18 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import NotFittedError
 
 from eigencurves.base import Array
-from eigencurves.estimators import scoring
+from eigencurves.estimators import scoring, storage
 from eigencurves.estimators.arguments import check_level, make_axis, make_settings, make_weights
 from eigencurves.estimators.fitted import Fitted
 from eigencurves.estimators.fitting import Batches, fit_form
+from eigencurves.estimators.path import SmoothingPath, smoothing_path
+from eigencurves.estimators.plug_in import EstimatedBiasBounds, estimated_bias_bounds
+from eigencurves.estimators.sparse import reconstruct
+from eigencurves.estimators.summary import Summary, summarise
+from eigencurves.estimators.uncertainty import inference
 from eigencurves.estimators.validation import as_matrix, later_form, training_form
+from eigencurves.inference.prediction import Reconstruction
+from eigencurves.inference.result import Inference
 from eigencurves.inputs.forms import Form
 from eigencurves.inputs.points import as_points
 from eigencurves.solver.fit import Settings
@@ -133,11 +140,9 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         where = as_points(points if np.ndim(points) else [points])
         return self._fitted.components_at(where, int(derivative))
 
-    def reconstruct(self, X: Any, points: Any = None, level: float = 0.95) -> Any:
+    def reconstruct(self, X: Any, points: Any = None, level: float = 0.95) -> Reconstruction:
         """Each subject's underlying `.curve` and a new `.observation` of it, as intervals of shape
         (n, points), by default on `points_`."""
-        from eigencurves.estimators.sparse import reconstruct
-
         check_level(level)
         where = (
             self.points_ if points is None else as_points(points if np.ndim(points) else [points])
@@ -146,47 +151,34 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def inference(
         self, X: Any, level: float = 0.95, target: str = "population", rng: Any = 0
-    ) -> Any:
+    ) -> Inference:
         """Intervals for the eigenvalues and variance shares, and bands for the components.
 
         `X` is the training data. The `target` is the "population" components, or their "smoothed"
         versions at `alpha_`.
         """
-        from eigencurves.estimators.uncertainty import inference
-
         check_level(level)
         return inference(self._fitted, self._form(X), level, target, rng)
 
-    def smoothing_path(self, X: Any, alphas: Any = None) -> Any:
+    def smoothing_path(self, X: Any, alphas: Any = None) -> SmoothingPath:
         """Eigenvalues, components and cross-validation error along α, for the training data."""
-        from eigencurves.estimators.uncertainty import smoothing_path
-
         return smoothing_path(self._fitted, self._form(X), alphas)
 
-    def bias_bounds(self) -> Any:
+    def bias_bounds(self) -> EstimatedBiasBounds:
         """Plug-in estimates of the roughness Lₖ, α₀ and the bounds on the smoothing bias."""
-        from eigencurves.estimators.plug_in import estimated_bias_bounds
-
         return estimated_bias_bounds(self._fitted)
 
-    def summary(self) -> Any:
+    def summary(self) -> Summary:
         """What was fitted and chosen, and what each component explains."""
-        from eigencurves.estimators.summary import summarise
-
         return summarise(self._fitted, self._dated)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, without the curves, for `eigencurves.load`."""
-        from eigencurves.estimators.storage import save
-
-        save(self, path)
+        storage.save(self, path)
 
     @property
     def points_(self) -> Array:
-        fitted = self._fitted
-        if fitted.kind == "sparse":
-            return fitted.axis.start + fitted.axis.length * fitted.grid.points
-        return fitted.points
+        return self._fitted.points
 
     @property
     def mean_(self) -> Array:
@@ -251,3 +243,8 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def load(path: str | PathLike[str]) -> FPCA:
+    """The model that `FPCA.save` or `eigencurves fit` wrote. Nothing in the file is executed."""
+    return storage.load(path, FPCA)

@@ -196,9 +196,7 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.n_components_ = self._n_features_out = len(joint.eigenvalues)
         self.eigenvalues_, self.explained_variance_ = joint.eigenvalues, joint.explained
         self.explained_variance_ratio_ = joint.explained / self._joined.total_variance
-        points = self.points_ = self._by_variable(
-            lambda part: completion.reported_points(part.fitted)
-        )
+        points = self.points_ = self._by_variable(lambda part: part.fitted.points)
         parts = self._joined.parts.items()
         self.mean_ = {name: part.mean_at(points[name]) for name, part in parts}
         self.components_ = {name: part.at(points[name]) for name, part in parts}

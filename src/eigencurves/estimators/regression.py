@@ -174,7 +174,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
             self._scale * self._linear, len(fitted.mean) + np.arange(2)
         )
         slopes = on_terms / terms.scales
-        self.points_ = completion.reported_points(fitted)
+        self.points_ = fitted.points
         self.intercept_ = float(
             self._centre + level - on_curve @ fitted.mean - slopes @ terms.centres
         )

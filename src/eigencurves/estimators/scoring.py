@@ -7,6 +7,7 @@ import numpy as np
 from eigencurves.base import Array, Indices
 from eigencurves.estimators.dask_arrays import is_dask, map_curves
 from eigencurves.estimators.fitted import Fitted
+from eigencurves.estimators.sparse import conditional_scores
 from eigencurves.inputs.forms import Form, Gridded, Visits, require_finite, require_measurements
 from eigencurves.threads import in_parallel
 
@@ -21,12 +22,6 @@ def scores(fitted: Fitted, form: Form) -> Array:
         complete=lambda centred: centred @ duals,
         incomplete=lambda some: conditional_scores(fitted, some),
     )
-
-
-def conditional_scores(fitted: Fitted, form: Form) -> Array:
-    from eigencurves.estimators.sparse import conditional_scores
-
-    return conditional_scores(fitted, form)
 
 
 def weights_on_components(fitted: Fitted, scores: Array) -> Array:

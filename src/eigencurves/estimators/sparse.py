@@ -1,24 +1,20 @@
 """Fitting sparse curves, and predicting any incomplete ones, in the user's units."""
 
-from dataclasses import astuple, replace
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from eigencurves.base import Array, Interval
+from eigencurves.base import Array
 from eigencurves.estimators.fitted import Fitted
 from eigencurves.inference.prediction import Predictor, Reconstruction
 from eigencurves.inference.predictors import sample_predictor, sparse_predictor
-from eigencurves.inference.result import Inference
-from eigencurves.inference.sparse import sparse_intervals
-from eigencurves.inference.ties import warn_of_ties
 from eigencurves.inputs.forms import Form, Gridded, Visits, require_finite, require_measurements
 from eigencurves.moments.scatter import Scatter
 from eigencurves.moments.sparse.fit import SparseFit, fit_sparse
-from eigencurves.moments.sparse.likelihood import Likelihood
 from eigencurves.solver.components import solve, solve_each
 from eigencurves.solver.count import AUTO_MOST, AUTO_SHARE, count_for_share
-from eigencurves.solver.covariance import Covariance, HalfSmoother
+from eigencurves.solver.covariance import Covariance
 from eigencurves.solver.fit import Settings
 from eigencurves.spaces.axis import Axis
 from eigencurves.spaces.grid import Grid
@@ -26,10 +22,6 @@ from eigencurves.spaces.resolution import build_space, space_for
 from eigencurves.spaces.splines import SplineBasis
 from eigencurves.threads import serial_blas
 
-_OTHER_DATA = (
-    "X is not the training data: it does not give this fit. Pass the curves that the model was "
-    "fitted on (for a weighted fit, in the same order), or fit these first."
-)
 _PREDICTORS: WeakKeyDictionary[Fitted, Predictor] = WeakKeyDictionary()
 
 
@@ -130,53 +122,6 @@ def reconstruct(fitted: Fitted, form: Form, points: Array, level: float) -> Reco
     axis = fitted.axis
     with serial_blas():
         return predictor_of(fitted).reconstruct(axis.rescale(form), axis.unit(points), level)
-
-
-def sparse_inference(
-    fitted: Fitted,
-    visits: Visits,
-    level: float,
-    rng: np.random.Generator,
-    target: str = "population",
-) -> Inference:
-    """Intervals from the training `visits` of a sparse fit."""
-    axis, fit, components = fitted.axis, fitted.evidence, fitted.components
-    require_measurements(visits, visits.counts)
-    alpha = components.alpha if target == "smoothed" else 0.0
-    if np.ptp(alpha) > 0:
-        raise ValueError("target='smoothed' needs one alpha for sparse curves. Use 'population'.")
-    if not isinstance(fit, SparseFit):
-        # A loaded model has to find its likelihood's optimum again.
-        again = fit_visits(visits, axis, fitted.settings, fitted.weights)
-        fit = again.evidence
-        if again.mean.shape != fitted.mean.shape or not np.allclose(
-            again.mean, fitted.mean, 1e-12, 1e-3 * fit.scale
-        ):
-            raise ValueError(_OTHER_DATA)
-    subjects, weights = weighted_subjects(axis.rescale(visits), fitted.weights)
-    with serial_blas():
-        standard = replace(subjects, values=(subjects.values - fit.level) / fit.scale)
-        likelihood = Likelihood(standard, weights, fit.basis)
-        mismatch = abs(likelihood.cost(fit.state.model)[0] - fit.state.cost)
-        if mismatch > likelihood.n_values * (1e-9 + 1e-13 / fit.state.model.residual):
-            raise ValueError(_OTHER_DATA)
-        space = space_for(
-            fitted.grid, fitted.settings.penalty, np.min(alpha), 2 * len(components.values)
-        )
-        smoother = HalfSmoother(space, float(np.min(alpha)))
-        found = sparse_intervals(fit, likelihood, smoother, components, level, rng)
-    warn_of_ties(found.tied, stacklevel=4)
-
-    def scaled(interval: Interval, factor: float) -> Interval:
-        return Interval(*(limit * factor for limit in astuple(interval)))
-
-    return replace(
-        found,
-        points=axis.start + axis.length * found.points,
-        eigenvalues=scaled(found.eigenvalues, axis.length),
-        pointwise=scaled(found.pointwise, axis.length**-0.5),
-        simultaneous=scaled(found.simultaneous, axis.length**-0.5),
-    )
 
 
 def _count(fit: SparseFit, share: float | None) -> int:

@@ -7,17 +7,19 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, TypeVar, get_args, get_type_hints
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from eigencurves import __version__
 from eigencurves.estimators.fitted import Fitted
-from eigencurves.estimators.fpca import FPCA
 from eigencurves.estimators.sparse import predictor_of
 from eigencurves.inference.prediction import Predictor
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.points import as_points
+
+Model = TypeVar("Model", bound=BaseEstimator)
 
 FORMAT = "eigencurves model"
 VERSION = 1
@@ -28,7 +30,7 @@ _LEFT_OUT = ("evidence", "weights")
 _POINT_PARAMETERS = ("points", "domain", "knots")
 
 
-def save(model: FPCA, path: str | os.PathLike[str]) -> None:
+def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write `model` to exactly `path`, which is replaced only by a whole file."""
     fitted = model._fitted
     entries = dict([*_flatten(fitted), *_flatten(predictor_of(fitted), "predictor.")])
@@ -65,8 +67,8 @@ def save(model: FPCA, path: str | os.PathLike[str]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def load(path: str | os.PathLike[str]) -> FPCA:
-    """The model that `FPCA.save` or `eigencurves fit` wrote. Nothing in the file is executed."""
+def load(path: str | os.PathLike[str], kind: type[Model]) -> Model:
+    """The estimator of class `kind` that `save` wrote."""
     with Path(path).expanduser().open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -74,7 +76,7 @@ def load(path: str | os.PathLike[str]) -> FPCA:
                 if header["format"] != FORMAT:
                     raise KeyError("format")
                 if header["version"] <= VERSION:
-                    return _restore(header, archive)
+                    return _restore(header, archive, kind)
         except MemoryError:
             raise
         except Exception as error:
@@ -89,7 +91,7 @@ def load(path: str | os.PathLike[str]) -> FPCA:
     )
 
 
-def model_with(model: FPCA, fitted: Fitted, dated: bool, labels: list[str] | None = None) -> FPCA:
+def model_with(model: Model, fitted: Fitted, dated: bool, labels: list[str] | None = None) -> Model:
     """Make `model` the estimator of a result that was found without its `fit`."""
     for stale in ("n_features_in_", "feature_names_in_"):
         model.__dict__.pop(stale, None)
@@ -97,14 +99,14 @@ def model_with(model: FPCA, fitted: Fitted, dated: bool, labels: list[str] | Non
     return model
 
 
-def _restore(header: dict[str, Any], archive: zipfile.ZipFile) -> FPCA:
+def _restore(header: dict[str, Any], archive: zipfile.ZipFile, kind: type[Model]) -> Model:
     names = [name for name in archive.namelist() if name != "header.npy"]
     arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("An array is not finite.")
     entries, source = header["values"] | arrays, header["input"]
     fitted = replace(_rebuild(Fitted, entries), evidence=_rebuild(Predictor, entries, "predictor."))
-    model = model_with(FPCA(**header["parameters"]), fitted, source["dated"], source["labels"])
+    model = model_with(kind(**header["parameters"]), fitted, source["dated"], source["labels"])
     if source["n_features"] is not None:
         model.n_features_in_ = source["n_features"]
     if source["named"]:
@@ -124,7 +126,7 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Any:
     return array
 
 
-def _try_out(model: FPCA) -> None:
+def _try_out(model: Model) -> None:
     """Use every array once, so that one of the wrong shape fails now and not in later work."""
     fitted = model._fitted
     components = fitted.components

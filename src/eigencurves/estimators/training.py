@@ -63,8 +63,9 @@ class Training:
 
 def on_points(fitted: Fitted, values: Array) -> Array:
     """Functions on the unit grid (..., m) at the user's points, which a period may reorder."""
-    places = np.searchsorted(fitted.grid.points, fitted.axis.unit(fitted.points))
-    return values[..., places] / np.sqrt(fitted.axis.length)
+    if fitted.kind != "sparse":
+        values = values[..., np.searchsorted(fitted.grid.points, fitted.axis.unit(fitted.points))]
+    return values / np.sqrt(fitted.axis.length)
 
 
 def not_training_data(reason: str) -> ValueError:

@@ -1,4 +1,4 @@
-"""`inference` and `smoothing_path` for a fit and its training curves, in the user's units."""
+"""`inference` for a fit and its training curves, in the user's units."""
 
 import warnings
 from dataclasses import replace
@@ -8,14 +8,19 @@ import numpy as np
 
 from eigencurves.base import Array, ResolutionWarning
 from eigencurves.estimators.fitted import Fitted
-from eigencurves.estimators.path import smoothing_path as smoothing_path
-from eigencurves.estimators.training import Training, on_points, training_weights
+from eigencurves.estimators.sparse import fit_visits, weighted_subjects
+from eigencurves.estimators.training import Training, not_training_data, on_points, training_weights
 from eigencurves.inference.bands import converted
 from eigencurves.inference.intervals import for_population, for_smoothed
 from eigencurves.inference.result import Inference
-from eigencurves.inference.ties import warn_of_ties
-from eigencurves.inputs.forms import Form, Gridded
+from eigencurves.inference.sparse import sparse_intervals
+from eigencurves.inputs.forms import Form, Gridded, Visits, require_measurements
+from eigencurves.moments.sparse.fit import SparseFit
+from eigencurves.moments.sparse.likelihood import Likelihood
+from eigencurves.solver.covariance import HalfSmoother
 from eigencurves.solver.fit import Sample, decompose
+from eigencurves.solver.ties import warn_of_ties
+from eigencurves.spaces.resolution import space_for
 from eigencurves.threads import serial_blas
 
 
@@ -25,21 +30,11 @@ def inference(fitted: Fitted, form: Form, level: float, target: str, rng: Any) -
         raise ValueError(f"target={target!r} must be 'population' or 'smoothed'.")
     generator = np.random.default_rng(rng)
     if fitted.kind == "sparse":
-        from eigencurves.estimators.sparse import sparse_inference
-
         training_weights(fitted, form)
         visits = form.to_visits() if isinstance(form, Gridded) else form
-        return sparse_inference(fitted, visits, level, generator, target)
-    training = Training.of(fitted, form)
-    curves, components = training.subsample, fitted.components
-    if target == "smoothed":
-        sample = training.sample()
-        with serial_blas():
-            found = for_smoothed(sample, curves, components, level, generator)
+        found = _of_sparse(fitted, visits, level, generator, target)
     else:
-        sample, alpha = _suited_to_estimation(training)
-        with serial_blas():
-            found = for_population(sample, curves, components, alpha, level, generator)
+        found = _of_gridded(Training.of(fitted, form), level, generator, target)
     warn_of_ties(found.tied, stacklevel=3)
     return replace(
         found,
@@ -48,6 +43,54 @@ def inference(fitted: Fitted, form: Form, level: float, target: str, rng: Any) -
         pointwise=converted(found.pointwise, lambda limit: on_points(fitted, limit)),
         simultaneous=converted(found.simultaneous, lambda limit: on_points(fitted, limit)),
     )
+
+
+def _of_gridded(
+    training: Training, level: float, rng: np.random.Generator, target: str
+) -> Inference:
+    curves, components = training.subsample, training.fitted.components
+    if target == "smoothed":
+        sample = training.sample()
+        with serial_blas():
+            return for_smoothed(sample, curves, components, level, rng)
+    sample, alpha = _suited_to_estimation(training)
+    with serial_blas():
+        return for_population(sample, curves, components, alpha, level, rng)
+
+
+def _of_sparse(
+    fitted: Fitted,
+    visits: Visits,
+    level: float,
+    rng: np.random.Generator,
+    target: str,
+) -> Inference:
+    """Intervals from the training `visits` of a sparse fit."""
+    axis, fit, components = fitted.axis, fitted.evidence, fitted.components
+    require_measurements(visits, visits.counts)
+    alpha = components.alpha if target == "smoothed" else 0.0
+    if np.ptp(alpha) > 0:
+        raise ValueError("target='smoothed' needs one alpha for sparse curves. Use 'population'.")
+    if not isinstance(fit, SparseFit):
+        # A loaded model has to find its likelihood's optimum again.
+        again = fit_visits(visits, axis, fitted.settings, fitted.weights)
+        fit = again.evidence
+        if again.mean.shape != fitted.mean.shape or not np.allclose(
+            again.mean, fitted.mean, 1e-12, 1e-3 * fit.scale
+        ):
+            raise not_training_data("its mean differs")
+    subjects, weights = weighted_subjects(axis.rescale(visits), fitted.weights)
+    with serial_blas():
+        standard = replace(subjects, values=(subjects.values - fit.level) / fit.scale)
+        likelihood = Likelihood(standard, weights, fit.basis)
+        mismatch = abs(likelihood.cost(fit.state.model)[0] - fit.state.cost)
+        if mismatch > likelihood.n_values * (1e-9 + 1e-13 / fit.state.model.residual):
+            raise not_training_data("its likelihood differs")
+        space = space_for(
+            fitted.grid, fitted.settings.penalty, np.min(alpha), 2 * len(components.values)
+        )
+        smoother = HalfSmoother(space, float(np.min(alpha)))
+        return sparse_intervals(fit, likelihood, smoother, components, level, rng)
 
 
 def _suited_to_estimation(training: Training) -> tuple[Sample, float | Array]:

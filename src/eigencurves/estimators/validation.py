@@ -82,7 +82,7 @@ def as_frame(X: Any) -> nw.DataFrame[Any] | None:
 def as_matrix(X: Any) -> NDArray[Any]:
     """A real matrix, without a copy wherever there is one already. NaN and infinity pass."""
     if isinstance(X, np.ma.MaskedArray):
-        return X.astype(np.float64).filled(np.nan)
+        return np.ma.filled(X.astype(np.float64), np.nan)
     plain = type(X) in (np.ndarray, np.memmap) or is_dask(X)
     if plain and X.ndim == 2 and X.dtype.kind in "fiu" and 0 not in X.shape:
         return X
@@ -112,7 +112,8 @@ def _match_labels(frame: nw.DataFrame[Any], fitted: list[str], column_points: Ar
     if set(labels) == set(fitted):
         where = np.array([point_of[label] for label in labels])
         return Gridded(where, as_matrix(frame.to_native()), _row_labels(frame))
-    if np.array_equal(points_from_labels(fitted), column_points):
+    own = points_from_labels(fitted)
+    if own is not None and np.array_equal(own, column_points):
         # Labels that are points may be spelt another way, such as 1 and "1.0".
         labelled = points_from_labels(frame.columns)
         if labelled is not None and np.array_equal(np.sort(labelled), np.sort(column_points)):

@@ -11,10 +11,10 @@ from eigencurves.inference.errors import BandErrors, Multipliers, measure, varia
 from eigencurves.inference.influence import Influence, Linearisation
 from eigencurves.inference.result import Inference
 from eigencurves.inference.subsample import Subsample
-from eigencurves.inference.ties import tied_pairs
 from eigencurves.solver.components import Components
 from eigencurves.solver.covariance import Covariance
 from eigencurves.solver.fit import Sample
+from eigencurves.solver.ties import tied_pairs
 from eigencurves.spaces.axis import penalty_order
 from eigencurves.spaces.spectral import KnotSpace
 

@@ -24,7 +24,7 @@ from eigencurves.solver.fit import Sample
 from eigencurves.spaces.axis import penalty_order
 from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.resolution import cutoff
-from eigencurves.threads import blas_for, serial_blas
+from eigencurves.threads import serial_blas
 
 _STEPS = 21
 
@@ -79,7 +79,7 @@ class Path:
         errors, count = [], len(self.fitted.values)
         for sample, alpha in zip(self.samples, self.alphas, strict=True):
             n_curves = sample.moments.effective_count
-            with blas_for(sample.space.size):
+            with serial_blas():
                 captured = held_out_variance(sample.covariance, n_curves, count, alpha).sum()
             errors.append(np.clip(sample.total_variance - captured, 0.0, sample.total_variance))
         return np.array(errors)
@@ -115,7 +115,7 @@ class Path:
     def _solved(self) -> list[Components]:
         solved = []
         for sample, alpha in zip(self.samples, self.alphas, strict=True):
-            with blas_for(sample.space.size):
+            with serial_blas():
                 solved.append(
                     solve(sample.covariance, alpha, len(self.fitted.values), sample.floor)
                 )

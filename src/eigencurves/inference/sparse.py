@@ -12,11 +12,11 @@ from eigencurves.inference.bands import (
     simultaneous_critical,
 )
 from eigencurves.inference.result import Inference
-from eigencurves.inference.ties import tied_pairs
 from eigencurves.moments.sparse.fit import SparseFit
 from eigencurves.moments.sparse.likelihood import Likelihood, Parameters, Whitened
 from eigencurves.solver.components import Components
 from eigencurves.solver.covariance import HalfSmoother
+from eigencurves.solver.ties import tied_pairs
 from eigencurves.spaces.splines import scale_rows
 
 # The bands allow for functions with this many times the variance that the evidence chose, so that

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -13,7 +13,9 @@ from eigencurves.threads import in_parallel
 
 Summary = TypeVar("Summary")
 
-_CHUNK_CELLS = 2**21
+_CHUNK_CELLS = 2**23
+_CHUNK_CURVES = 2**14
+_PIECE_CELLS = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +45,14 @@ class InMemory:
     curves: Gridded
     weights: Array | None = None
     threaded: bool = True
+    cells: int = _CHUNK_CELLS
 
     def reduce(
         self, work: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
     ) -> Summary:
         # Even a middling array is cut in two, so that a second core has work.
-        cells = min(_CHUNK_CELLS, max(self.curves.values.size // 2, _CHUNK_CELLS // 8))
+        half = max(self.curves.values.size // 2, _PIECE_CELLS // 2)
+        cells = min(self.cells, half, _CHUNK_CURVES * len(self.curves.column_points))
         parts = [rows for rows in self.curves.blocks(cells) if self._counts(rows)]
         run = in_parallel if self.threaded else map
         return reduce(merge, run(lambda rows: work(self._chunk(rows)), parts))
@@ -62,3 +66,17 @@ class InMemory:
 
     def _chunk(self, rows: slice) -> Chunk:
         return Chunk(self.curves.part(rows), None if self.weights is None else self.weights[rows])
+
+
+def reduce_in_pieces(
+    chunks: Chunks, work: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
+) -> Summary:
+    """`chunks.reduce`, for `work` that makes copies of its curves and so should get few."""
+    return chunks.reduce(partial(_in_pieces, work=work, merge=merge), merge)
+
+
+def _in_pieces(
+    chunk: Chunk, work: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
+) -> Summary:
+    cells = min(_PIECE_CELLS, 2048 * len(chunk.curves.column_points))
+    return InMemory(chunk.curves, chunk.weights, threaded=False, cells=cells).reduce(work, merge)

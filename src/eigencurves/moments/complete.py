@@ -11,6 +11,9 @@ from eigencurves.moments.moments import Moments
 from eigencurves.moments.projection import Projection
 from eigencurves.moments.scatter import Scatter
 
+# Smaller blocks would stay in a nearer cache, but threads would queue for the interpreter.
+_BLOCK_CELLS = 2**18
+
 
 class NotFiniteError(ValueError):
     """A pass met NaN or infinity. Finding out this way spares complete curves a pass of checks."""
@@ -41,22 +44,27 @@ def chunk_moments(chunk: Chunk, projection: Projection) -> Moments:
     shift = curves.rows(slice(heaviest, heaviest + 1))[0].astype(np.float64)
     sums, squares = np.zeros((2, len(shift)))
     loads = np.empty((len(curves), projection.size), order="F")
-    probes = []
+    probes = np.empty((len(curves), projection.probe_count))
     buffer = None
-    for rows in curves.blocks():
-        block = curves.rows(rows)
-        if buffer is None:
-            buffer = np.empty_like(block, dtype=np.float64, subok=False)
-        with np.errstate(invalid="ignore", over="ignore"):
-            shifted = np.subtract(block, shift, out=buffer[: len(block)])
+    with np.errstate(invalid="ignore", over="ignore"):
+        for rows in curves.blocks(_BLOCK_CELLS):
+            block = curves.rows(rows)
+            if buffer is None:
+                buffer = np.empty_like(block, dtype=np.float64, subok=False)
+            shifted = buffer[: len(block)]
+            if block.dtype != shifted.dtype:
+                # Converting first is quicker than converting within the subtraction.
+                shifted[...] = block
+                block = shifted
+            np.subtract(block, shift, out=shifted)
             if weighted:
                 shifted *= roots[rows, None]
             squares += np.einsum("ij,ij->j", shifted, shifted)
-        if not np.isfinite(squares).all():
-            raise NotFiniteError("The curves contain NaN, infinity or values too large to square.")
-        sums += roots[rows] @ shifted
-        loads[rows] = projection.loads(shifted)
-        probes.append(projection.probes(shifted))
+            sums += roots[rows] @ shifted
+            loads[rows] = projection.loads(shifted)
+            probes[rows] = projection.probes(shifted)
+    if not np.isfinite(squares).all():
+        raise NotFiniteError("The curves contain NaN, infinity or values too large to square.")
     count = float(len(curves) if chunk.weights is None else chunk.weights.sum())
 
     def centred(projected: Array) -> Scatter:
@@ -66,9 +74,9 @@ def chunk_moments(chunk: Chunk, projection: Projection) -> Moments:
 
     return Moments(
         count,
-        float((roots**4).sum()),
+        count if chunk.weights is None else float(chunk.weights @ chunk.weights),
         shift + sums / count,
         np.maximum(squares - sums**2 / count, 0.0),
         centred(loads),
-        centred(np.concatenate(probes)),
+        centred(probes),
     )

@@ -1,14 +1,15 @@
 """The working model that fills gaps: a few factors on the grid, and a white remainder."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from eigencurves.base import Array, Indices
 from eigencurves.inputs.forms import Gridded, require_finite, require_measurements
-from eigencurves.moments.chunks import Chunk, Chunks, InMemory
+from eigencurves.moments.chunks import Chunk, Chunks, InMemory, reduce_in_pieces
 from eigencurves.moments.scatter import Scatter
 from eigencurves.spaces.grid import Grid
 
@@ -102,7 +103,10 @@ class _Sums:
 
     def __add__(self, other: "_Sums") -> "_Sums":
         return _Sums(
-            *(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True))
+            *(
+                mine + theirs
+                for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
+            )
         )
 
 
@@ -145,7 +149,7 @@ def _start(pilot: Array, grid: Grid) -> FactorModel:
 
 def _iterate(model: FactorModel, chunks: Chunks, grid: Grid, tolerance: float) -> FactorModel:
     for _ in range(_MOST_ITERATIONS):
-        sums = chunks.reduce(partial(_expect, model=model), _Sums.__add__)
+        sums = reduce_in_pieces(chunks, partial(_expect, model=model), _Sums.__add__)
         previous, model = model, _maximise(model, sums, grid)
         if _change(previous, model) < tolerance:
             break
@@ -201,10 +205,10 @@ def _maximise(model: FactorModel, sums: _Sums, grid: Grid) -> FactorModel:
 
 
 def _regress(normal: Array, crossed: Array) -> Array:
-    return np.linalg.solve(normal, crossed.T[:, :, None])[:, :, 0].T
+    return np.asarray(np.linalg.solve(normal, crossed.T[:, :, None])[:, :, 0].T, dtype=np.float64)
 
 
-def _from_neighbours(estimates: Array, mean: Array, grid: Grid, weak: Array) -> Array:
+def _from_neighbours(estimates: Array, mean: Array, grid: Grid, weak: NDArray[np.bool_]) -> Array:
     """Interpolate the mean's step and the loadings, going on at most one step past the ends."""
     known, wanted = grid.points[~weak], grid.points[weak]
     level = mean.mean()

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from eigencurves.base import Array
+from eigencurves.base import Array, Indices
 from eigencurves.inputs.forms import Gridded
-from eigencurves.moments.chunks import Chunk, Chunks
+from eigencurves.moments.chunks import Chunk, Chunks, reduce_in_pieces
 from eigencurves.moments.complete import chunk_moments
 from eigencurves.moments.factor_model import FactorModel, Posterior
 from eigencurves.moments.moments import Moments
@@ -23,7 +23,8 @@ class Gappy:
     model: FactorModel
 
     def moments(self, projection: Projection) -> Moments:
-        return self.chunks.reduce(
+        return reduce_in_pieces(
+            self.chunks,
             partial(_expected_moments, model=self.model, projection=projection),
             partial(Moments.merge, projection=projection),
         )
@@ -66,7 +67,7 @@ def _expected_moments(chunk: Chunk, model: FactorModel, projection: Projection) 
     )
 
 
-def _doubts(posterior: Posterior, model: FactorModel) -> tuple[Array, Array]:
+def _doubts(posterior: Posterior, model: FactorModel) -> tuple[Indices, Array]:
     """Square roots of the factors' conditional covariances, as rows with the curve each belongs to.
 
     Scattered gaps leave less doubt than a fraction of one cell's remainder; that is dropped.

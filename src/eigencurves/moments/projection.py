@@ -24,6 +24,7 @@ class Projection:
         self._reader = space.reader
         self._panels, self._assembly = _tiled(space.reader)
         self._contrasts = _noise_probes(space.grid.points) if probing else np.empty((1, 1, 0))
+        self.probe_count = len(self._contrasts) * self._contrasts.shape[2]
 
     def loads(self, curves: Array) -> Array:
         """`curves @ space.reader`, (rows, size)."""
@@ -77,7 +78,8 @@ def _tiled(reader: csr_array) -> tuple[Array, csr_array]:
     slots = places - firsts[tile]
     width = int(slots.max()) + 1
     cells = (tile * (width - 1) + slots) * length + rows
-    panels = np.bincount(cells, reader.data, tiles * width * length).reshape(tiles, width, length)
+    sums = np.bincount(cells, reader.data, tiles * width * length)
+    panels = np.asarray(sums, dtype=np.float64).reshape(tiles, width, length)
     splines = ((origins + firsts)[:, None] + np.arange(width)).ravel() % size
     order = np.argsort(splines, kind="stable")
     pointers = np.searchsorted(splines[order], np.arange(size + 1))

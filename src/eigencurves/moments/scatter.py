@@ -57,7 +57,7 @@ class Scatter:
         small = self._smaller_side()
         if len(small) > LARGEST_DENSE:
             return _leading(small, count)[0]
-        return np.linalg.eigvalsh(small)[::-1][:count]
+        return np.asarray(np.linalg.eigvalsh(small)[::-1][:count], dtype=np.float64)
 
     def leading(self, count: int) -> tuple[Array, Array]:
         """Up to `count` of the largest eigenvalues, descending, and their eigenvectors as rows."""

@@ -77,7 +77,8 @@ def _check_rank(covariance: Covariance, count: int, floor: float) -> None:
     if held < count:
         raise ValueError(
             f"n_components={count} is more than the data holds: the curves vary in only {held} "
-            f"direction{'s' * (held != 1)}. Ask for at most {held}, or use n_components='auto'."
+            f"direction{'s' * (held != 1)}. Ask for at most {held}, or look for a gross error "
+            "in the values."
         )
 
 

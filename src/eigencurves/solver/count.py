@@ -64,7 +64,7 @@ def distinct_count(covariance: Covariance, n_curves: float, noise: Noise, most: 
             else:
                 seen = _whitened(seen, Scatter(white).mapped(view).matrix())
             spectrum = seen.eigenvalues(most) * n_curves
-            taken = np.arange(len(spectrum))
+            taken = np.arange(len(spectrum), dtype=float)
             edges = ceiling * noise_edge(np.maximum(n_curves - 1 - taken, 1), size - taken)
             found = max(found, int(np.cumprod(spectrum > edges).sum()))
     return found

@@ -1,6 +1,7 @@
 """Choosing α by leave-one-curve-out cross-validation, in closed form."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,23 @@ class Search:
     at_rough_limit: bool
 
 
+class _Trial(NamedTuple):
+    """At one α, each component's term in the `fitted` variance captured, the `shrinkage` of its
+    eigenvalue from that, and the `turning` tₖ."""
+
+    fitted: Array
+    shrinkage: Array
+    turning: Array
+
+    def held_out(self, inflation: float = _INFLATION) -> Array:
+        return self.fitted / (1 + inflation * self.turning) ** 2
+
+    def worth(self, n_curves: float) -> Array:
+        # Eigenfunctions of the penalty, such as sines over a period, keep their shape under any α.
+        # This slight cost stops α from growing until their eigenvalues vanish or change order.
+        return self.held_out() * np.exp(-(np.log(self.shrinkage) ** 2) / n_curves)
+
+
 def held_out_variance(
     covariance: Covariance,
     n_curves: float,
@@ -42,18 +60,13 @@ def held_out_variance(
     held-out variance averaged over curves is the fitted one over (1 + tₖ)². That needs the
     covariance alone, so it holds for batches and gaps, and the order of the curves cannot matter.
     """
-    return _held_out(covariance, n_curves, count, alpha, earlier, inflation)[0]
+    trial = _try(covariance, n_curves, count, alpha, earlier)
+    return trial.held_out(inflation)
 
 
-def _held_out(
-    covariance: Covariance,
-    n_curves: float,
-    count: int,
-    alpha: float,
-    earlier: Array | None,
-    inflation: float,
-) -> tuple[Array, Array]:
-    """`held_out_variance`, and the factors by which smoothing shrinks the eigenvalues."""
+def _try(
+    covariance: Covariance, n_curves: float, count: int, alpha: float, earlier: Array | None
+) -> _Trial:
     space = covariance.space
     taken = count + (0 if earlier is None else len(earlier))
     size = max(space.active(alpha), taken + _RIVALS)
@@ -61,7 +74,7 @@ def _held_out(
     smoothed = covariance.scatter.mapped(smoother)
     eigenvalues, directions = smoothed.leading(count + _RIVALS)
     if len(eigenvalues) < count or eigenvalues[count - 1] <= 10 * NEGLIGIBLE * eigenvalues[0]:
-        return np.full(count, -np.inf), np.ones(count)
+        return _Trial(np.full(count, -np.inf), np.ones(count), np.zeros(count))
     kept, rivals = eigenvalues[:count, None], np.maximum(eigenvalues[count:], 0.0)
     freedom = max(n_curves - 1 - taken, 1.0)
     # A gap smaller than its own sampling error turns a component no further.
@@ -69,8 +82,8 @@ def _held_out(
     if len(rivals):
         turning += max(smoothed.trace() - eigenvalues.sum(), 0.0) / (kept[:, 0] - rivals[-1] / 2)
     components = smoother.back(directions[:count])
-    shrinkage = np.linalg.inv(components @ components.T).diagonal()
-    return kept[:, 0] * shrinkage / (1 + inflation * turning / freedom) ** 2, shrinkage
+    shrinkage = np.asarray(np.linalg.inv(components @ components.T).diagonal(), dtype=np.float64)
+    return _Trial(kept[:, 0] * shrinkage, shrinkage, turning / freedom)
 
 
 def candidate_alphas(space: Space) -> Array:
@@ -97,13 +110,19 @@ def choose_alpha(
     count = max(min(count, int(n_curves) - 2), 1)
 
     def captured(alpha: float) -> Array:
-        variances, shrinkage = _held_out(covariance, n_curves, count, alpha, earlier, _INFLATION)
-        # Eigenfunctions of the penalty, such as sines over a period, keep their shape under any α.
-        # This slight cost stops α from growing until their eigenvalues vanish or change order.
-        return variances * np.exp(-(np.log(shrinkage) ** 2) / n_curves)
+        return _try(covariance, n_curves, count, alpha, earlier).worth(n_curves)
 
     alphas = candidate_alphas(covariance.space)
-    terms = np.array([captured(alpha) for alpha in alphas])
+    terms = np.full((len(alphas), count), -np.inf)
+    ceiling = covariance.scatter.eigenvalues(count).sum() if earlier is None else np.inf
+    for step, alpha in enumerate(alphas):
+        trial = _try(covariance, n_curves, count, alpha, earlier)
+        terms[step] = trial.worth(n_curves)
+        # Less smoothing overfits more, and can fit no better than plain PCA does.
+        if np.isfinite(terms[step, 0]):
+            overfit = (trial.fitted - trial.held_out()).sum()
+            if ceiling * (1 + NEGLIGIBLE) - overfit < terms[:step].sum(axis=1).max(initial=-np.inf):
+                break
     gains = terms.sum(axis=1)
     if not np.isfinite(gains).any():
         return Search(alphas[-1], at_rough_limit=False)

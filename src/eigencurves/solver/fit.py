@@ -18,11 +18,11 @@ from eigencurves.solver.noise import Noise, estimate_noise
 from eigencurves.solver.refinement import misses_detail, rough_components
 from eigencurves.solver.ties import exact_ties, warn_of_ties
 from eigencurves.spaces.grid import Grid
-from eigencurves.spaces.resolution import COARSEST, build_space, space_for
+from eigencurves.spaces.resolution import FIRST_SEARCH, build_space, space_for
 from eigencurves.spaces.space import Space
 from eigencurves.spaces.spectral import KnotSpace
 from eigencurves.spaces.splines import SplineBasis, degree_for
-from eigencurves.threads import blas_for
+from eigencurves.threads import serial_blas
 
 BATCH_RESOLUTION = 1024
 
@@ -107,6 +107,7 @@ class Decomposition:
     components: Components
 
 
+@serial_blas()
 def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
     """Fit curves that can be read again. A fixed α takes one pass over them.
 
@@ -124,24 +125,23 @@ def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
 
     if settings.knots is not None or not isinstance(settings.alpha, str):
         return decompose_sample(read(single_space(grid, settings)), settings)
-    resolution = max(COARSEST, _least_size(settings))
+    resolution = max(FIRST_SEARCH, _least_size(settings))
     sample = read(build_space(grid, settings.penalty, resolution))
     finest = grid.basis(degree_for(settings.penalty)).size
     while True:
-        with blas_for(sample.space.size):
-            count = min(sample.count(settings), sample.space.size)
-            searches = _search(sample, count, settings)
-            alphas = np.array([search.alpha for search in searches])
-            wanted = min(2 * sample.space.size, finest)
-            if sample.space.size == finest or not misses_detail(
-                sample.covariance,
-                sample.total_variance,
-                sample.noise,
-                count,
-                alphas.min(),
-                source.pilot,
-            ):
-                break
+        count = min(sample.count(settings), sample.space.size)
+        searches = _search(sample, count, settings)
+        alphas = np.array([search.alpha for search in searches])
+        wanted = min(2 * sample.space.size, finest)
+        if sample.space.size == finest or not misses_detail(
+            sample.covariance,
+            sample.total_variance,
+            sample.noise,
+            count,
+            alphas.min(),
+            source.pilot,
+        ):
+            break
         while grid.basis(sample.space.basis.degree, resolution).size < wanted:
             resolution *= 3
         sample = read(build_space(grid, settings.penalty, resolution), sample)
@@ -167,12 +167,12 @@ def single_space(grid: Grid, settings: Settings) -> Space:
     return space_for(grid, settings.penalty, alphas.min(), _least_size(settings))
 
 
+@serial_blas()
 def decompose_sample(sample: Sample, settings: Settings) -> Decomposition:
     """Fit moments in the space that they are in."""
     if not isinstance(settings.alpha, str):
         return _solved(sample, settings, settings.alpha, [])
-    with blas_for(sample.space.size):
-        searches = _search(sample, min(sample.count(settings), sample.space.size), settings)
+    searches = _search(sample, min(sample.count(settings), sample.space.size), settings)
     alphas = np.array([search.alpha for search in searches])
     chosen = alphas if settings.alpha == "each" else float(alphas[0])
     return _solved(sample, settings, chosen, searches)
@@ -200,14 +200,11 @@ def _search(sample: Sample, count: int, settings: Settings) -> list[Search]:
 def _solved(
     sample: Sample, settings: Settings, alpha: float | Array, searches: list[Search]
 ) -> Decomposition:
-    with blas_for(sample.space.size):
-        if isinstance(alpha, np.ndarray):
-            each = alpha
-            components = solve_each(
-                sample.covariance, lambda k, _: each[k], len(each), sample.floor
-            )
-        else:
-            components = solve(sample.covariance, alpha, sample.count(settings), sample.floor)
+    if isinstance(alpha, np.ndarray):
+        each = alpha
+        components = solve_each(sample.covariance, lambda k, _: each[k], len(each), sample.floor)
+    else:
+        components = solve(sample.covariance, alpha, sample.count(settings), sample.floor)
     if any(search.at_rough_limit for search in searches) and (
         rough := rough_components(sample.space, components)
     ):

@@ -29,9 +29,9 @@ def estimate_noise(moments: Moments) -> Noise:
     On a coarse grid the probes pick up signal too, but of low rank, so it is set aside.
     """
     size = moments.probes.size
-    freedom = max(moments.count - 1, 1.0)
+    freedom = float(max(moments.count - 1, 1.0))
     spectrum = np.maximum(moments.probes.eigenvalues(min(size, int(freedom))), 0.0)
-    aside = np.arange(len(spectrum))
+    aside = np.arange(len(spectrum), dtype=float)
     cells = (freedom - aside) * (size - aside)
     floors = spectrum[::-1].cumsum()[::-1] / cells
     # The last eigenvalue is its own floor, so one always passes.

@@ -21,7 +21,7 @@ from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.resolution import build_space, cutoff, resolution_for, space_for
 from eigencurves.spaces.space import Space
 from eigencurves.spaces.splines import Functions, degree_for
-from eigencurves.threads import blas_for
+from eigencurves.threads import serial_blas
 
 # The values of λ, as shares of the largest variance.
 _RIDGES = 10.0 ** np.arange(-18, 3, 0.2)
@@ -226,7 +226,7 @@ def regress(
         )
     paths: list[Path] = []
     for smoother in smoothers:
-        with blas_for(min(len(target), smoother.space.size)):
+        with serial_blas():
             paths = _hopeful([*paths, _path(smoother, data.curves, span, target, freedom, count)])
     if not np.isfinite(paths[0].evidence).any():
         raise ValueError(

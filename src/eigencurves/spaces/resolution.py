@@ -11,6 +11,8 @@ from eigencurves.spaces.spectral import SpectralSpace
 from eigencurves.spaces.splines import degree_for
 
 COARSEST = 48
+# The next rung of the ladder below, on which a cross-validated α most often ends.
+FIRST_SEARCH = 69
 LARGEST_SPECTRAL = 160
 
 # How far past its cut-off the smoother of each order must be followed before what is left of white

@@ -22,7 +22,7 @@ from eigencurves.theory.checks import (
     check_points,
 )
 from eigencurves.theory.galerkin import CELLS, GaussSpace, gauss_space, refine
-from eigencurves.threads import blas_for
+from eigencurves.threads import serial_blas
 
 _EIGENVALUE_TOLERANCE = 1e-5
 _EIGENFUNCTION_TOLERANCE = 1e-3
@@ -74,7 +74,7 @@ class Population:
 
     def at(self, alpha: float) -> PopulationComponents:
         if alpha not in self._solved:
-            with blas_for(self.space.size):
+            with serial_blas():
                 found = solve(self.covariance, self.unit_alpha(alpha), self.count)
             functions = found.functions
             if alpha > 0:
@@ -150,7 +150,7 @@ def discretise(
     def project(cells: int) -> Population:
         return Population(kernel, axis, gauss_space(cells, axis.periodic, penalty), count)
 
-    with blas_for(0):
+    with serial_blas():
         return refine(project, unsettled, 2 * count)
 
 

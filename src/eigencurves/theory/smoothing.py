@@ -7,7 +7,7 @@ from eigencurves.base import Array, Penalty
 from eigencurves.spaces.splines import Functions
 from eigencurves.theory.checks import check_axis, check_number, check_points, on_unit_axis
 from eigencurves.theory.galerkin import GaussSpace, gauss_space, refine
-from eigencurves.threads import blas_for
+from eigencurves.threads import serial_blas
 
 
 def half_smooth(
@@ -41,6 +41,6 @@ def half_smooth(
             return None
         return f"the result still moves by {moved / size:.0e} of the function's norm."
 
-    with blas_for(0):
+    with serial_blas():
         _, (_, smoothed) = refine(smooth, unsettled)
     return lambda points: smoothed(axis.unit(check_points(points)))[0]
