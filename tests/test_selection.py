@@ -45,6 +45,17 @@ def test_sines_over_a_period_keep_their_order_and_their_eigenvalues(noise):
     assert_allclose(model.eigenvalues_, [1.0, 0.3, 0.09], rtol=0.15 if noise else 0.01)
 
 
+@pytest.mark.parametrize("alpha", ["each", [1.0, 1e-22]])
+def test_a_very_smooth_and_a_very_rough_component_in_one_fit(alpha):
+    def shapes(points):
+        return np.array([np.ones(len(points)), np.sqrt(2) * np.cos(60 * np.pi * points)])
+
+    points = np.linspace(0, 1, 400)
+    curves = draw(points, noise=0.1, shapes=shapes, variances=[1, 0.3])
+    model = FPCA(2, alpha=alpha, points=points, penalty=4).fit(curves)
+    assert distance(model.components_, shapes(points), points) < 0.02
+
+
 def test_each_smooths_a_line_more_than_a_ripple():
     def shapes(points):
         return np.array([np.sqrt(12) * (points - 0.5), np.sqrt(2) * np.cos(16 * np.pi * points)])

@@ -18,7 +18,7 @@ from eigencurves.solver.covariance import Covariance
 from eigencurves.solver.fit import Settings
 from eigencurves.spaces.axis import Axis
 from eigencurves.spaces.grid import Grid
-from eigencurves.spaces.resolution import build_space, space_for
+from eigencurves.spaces.resolution import space_for
 from eigencurves.spaces.splines import SplineBasis
 from eigencurves.threads import serial_blas
 
@@ -50,10 +50,7 @@ def fit_visits(visits: Visits, axis: Axis, settings: Settings, weights: Array | 
         grid = _grid_for(fit.basis)
         count = least_rank or _count(fit, wanted)
         alphas = np.zeros(count) + (0.0 if isinstance(alpha, str) else alpha)
-        if alphas.min() == 0 < alphas.max():
-            space = build_space(grid, settings.penalty, np.inf)
-        else:
-            space = space_for(grid, settings.penalty, alphas.min(), 2 * count)
+        space = space_for(grid, settings.penalty, alphas, 2 * count)
         loadings = fit.loadings(grid.points, count)
         covariance = Covariance(space, Scatter.of(space.read(loadings)))
         if isinstance(alpha, np.ndarray) or alpha == "each":

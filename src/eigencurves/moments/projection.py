@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 
 from eigencurves.base import Array
 from eigencurves.moments.scatter import LARGEST_DENSE, Scatter
+from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.space import Space
 from eigencurves.spaces.splines import scale_rows
 
@@ -23,7 +24,7 @@ class Projection:
         self.size = space.size
         self._reader = space.reader
         self._panels, self._assembly = _tiled(space.reader)
-        self._contrasts = _noise_probes(space.grid.points) if probing else np.empty((1, 1, 0))
+        self._contrasts = _noise_probes(space.grid) if probing else np.empty((1, 1, 0))
         self.probe_count = len(self._contrasts) * self._contrasts.shape[2]
 
     def loads(self, curves: Array) -> Array:
@@ -93,16 +94,18 @@ def _runs(values: Array, runs: int, length: int) -> Array:
     return spread[..., (spacing - length) // 2 :][..., :length]
 
 
-def _noise_probes(points: Array) -> Array:
+def _noise_probes(grid: Grid) -> Array:
     """The high-degree orthonormal polynomials on each run of points, (runs, length, degrees).
 
     They depend on the grid alone, so the noise estimate does not change with α.
     """
+    points = grid.points
     runs = min(max(len(points) // _RUN_LENGTH, 1), _MOST_RUNS)
     length = len(points) if runs == 1 else _RUN_LENGTH
     # On a short grid the floor of the spectrum only shows if most directions are kept.
     smooth = length // 2 if length >= 12 else length // 3
-    local = _runs(points, runs, length)
+    # Where steps are equal to rounding, one run's polynomials serve for all.
+    local = _runs(points, runs, length)[: 1 if np.ptp(grid.steps) < 1e-9 / len(points) else runs]
     local = (local - local[:, :1]) / (local[:, -1:] - local[:, :1])
     chebyshev = np.cos(np.arccos(2 * local - 1)[:, :, None] * np.arange(smooth))
-    return np.ascontiguousarray(np.linalg.qr(chebyshev, mode="complete")[0][:, :, smooth:])
+    return np.linalg.qr(chebyshev, mode="complete")[0][:, :, smooth:].repeat(runs // len(local), 0)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg.lapack import dsyevr
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from eigencurves.base import Array
@@ -87,8 +87,9 @@ def _leading(matrix: Array, count: int) -> tuple[Array, Array]:
     size = len(matrix)
     if size > max(LARGEST_DENSE, 10 * count):
         return leading_of_operator(lambda rows: rows @ matrix, size, count)
-    if size > max(60, 5 * count):
-        values, vectors = eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)
+    if size > max(30, 6 * count):
+        values, vectors = dsyevr(matrix, range="I", il=size - count + 1, iu=size)[:2]
+        values = values[:count]
     else:
         values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:count], vectors.T[::-1][:count]

@@ -9,6 +9,7 @@ from eigencurves.base import Array
 from eigencurves.solver.components import NEGLIGIBLE
 from eigencurves.solver.covariance import Covariance, HalfSmoother
 from eigencurves.spaces.axis import penalty_order
+from eigencurves.spaces.banded import heaviest_alpha
 from eigencurves.spaces.space import Space
 from eigencurves.spaces.spectral import SpectralSpace
 
@@ -90,15 +91,12 @@ def candidate_alphas(space: Space) -> Array:
     """Values of α from one that leaves little but the unpenalised functions to one that changes
     nothing in the space. Each step doubles the cut-off frequency."""
     power = 2 * penalty_order(space.penalty)
-    spectral = isinstance(space, SpectralSpace)
-    top = space.basis.top_frequency
     if isinstance(space, SpectralSpace):
-        top = max(space.roughness[-1] ** (1 / power), np.pi)
+        heaviest, top = np.inf, max(space.roughness[-1] ** (1 / power), np.pi)
+    else:
+        heaviest, top = heaviest_alpha(space.basis, space.penalty), space.basis.top_frequency
     cutoffs = 1.5 * 2.0 ** np.arange(np.ceil(np.log2(top * 1e3 ** (1 / power) / 1.5)) + 1)
-    if not spectral:
-        # Beyond this the banded matrix G + αR loses the smooth functions to rounding.
-        cutoffs = cutoffs[(top / cutoffs) ** power < 1e13]
-    return cutoffs**-power
+    return cutoffs[cutoffs**-power < heaviest] ** -power
 
 
 def choose_alpha(

@@ -17,6 +17,7 @@ from eigencurves.solver.cross_validation import Search, choose_alpha
 from eigencurves.solver.noise import Noise, estimate_noise
 from eigencurves.solver.refinement import misses_detail, rough_components
 from eigencurves.solver.ties import exact_ties, warn_of_ties
+from eigencurves.spaces.banded import BandedSpace, heaviest_alpha
 from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.resolution import FIRST_SEARCH, build_space, space_for
 from eigencurves.spaces.space import Space
@@ -149,6 +150,9 @@ def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
         # The space of a heavy α could be too coarse to hold a high share.
         settings = replace(settings, n_components=count)
     space = space_for(grid, settings.penalty, alphas.min(), _least_size(settings), sample.space)
+    if isinstance(space, BandedSpace):
+        # Beside a very rough component, a very smooth one gets less smoothing than it could take.
+        alphas = np.minimum(alphas, 0.9 * heaviest_alpha(space.basis, settings.penalty))
     chosen = alphas if settings.alpha == "each" else float(alphas[0])
     return _solved(read(space, sample), settings, chosen, searches)
 
@@ -161,10 +165,7 @@ def single_space(grid: Grid, settings: Settings) -> Space:
     if isinstance(settings.alpha, str):
         resolution = np.inf if len(grid.points) <= BATCH_RESOLUTION else BATCH_RESOLUTION
         return build_space(grid, settings.penalty, resolution)
-    alphas = np.atleast_1d(settings.alpha)
-    if alphas.min() == 0 < alphas.max():
-        return build_space(grid, settings.penalty, np.inf)
-    return space_for(grid, settings.penalty, alphas.min(), _least_size(settings))
+    return space_for(grid, settings.penalty, settings.alpha, _least_size(settings))
 
 
 @serial_blas()

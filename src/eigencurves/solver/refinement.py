@@ -28,7 +28,7 @@ def misses_detail(
     smallest = covariance.raw.eigenvalues(count)[-1]
     if outside <= max(1e-6 * smallest, 100 * NEGLIGIBLE * total):
         return False
-    if cutoff(alpha, space.penalty) > np.pi / np.diff(space.basis.breaks).mean() / 2.5:
+    if cutoff(alpha, space.penalty) > np.pi / np.diff(space.basis.breaks).mean() / 1.3:
         return True
     # An α that smooths well inside the space is right, unless a component hides outside it.
     hidden = min(smallest / 2, 0.01 * total)

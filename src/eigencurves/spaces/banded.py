@@ -5,12 +5,18 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cholesky_banded
 from scipy.linalg.lapack import dtbtrs
-from scipy.sparse import csr_array, dia_array
+from scipy.sparse import csr_array, dia_array, eye_array
 
 from eigencurves.base import Array, Penalty
+from eigencurves.spaces.axis import penalty_order
 from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.space import Space
 from eigencurves.spaces.splines import Functions, SplineBasis, degree_for
+
+
+def heaviest_alpha(basis: SplineBasis, penalty: Penalty) -> float:
+    """The α beyond which the banded matrix G + αR loses the smooth functions to rounding."""
+    return 1e13 / basis.top_frequency ** (2 * penalty_order(penalty))
 
 
 class BandedSpace(Space):
@@ -22,7 +28,7 @@ class BandedSpace(Space):
         # Taking functions from both ends in turn makes a cyclic band an ordinary one.
         folded = np.where(index % 2, self.size - 1 - index // 2, index // 2)
         self._order = folded if basis.periodic else index
-        self._norm = self._gram()
+        self._norm = self._gram() + self._ridge() * eye_array(self.size)
         self._lower = self._cholesky(self._norm)
         self._lower_matrix = dia_array(
             (self._lower, -np.arange(len(self._lower))), shape=(self.size, self.size)
@@ -80,8 +86,8 @@ class GridSpace(BandedSpace):
     def _nodes(self) -> Grid:
         return self.grid
 
-    def _gram(self) -> csr_array:
-        return dia_array((self.grid.weights[None], [0]), shape=(self.size, self.size)).tocsr()
+    def _ridge(self) -> float:
+        return 0.0
 
 
 def _solve(lower: Array, rows: Array, transpose: str) -> Array:

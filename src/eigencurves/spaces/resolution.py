@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from eigencurves.base import Penalty
+from eigencurves.base import Array, Penalty
 from eigencurves.spaces.axis import penalty_order
-from eigencurves.spaces.banded import BandedSpace, GridSpace
+from eigencurves.spaces.banded import BandedSpace, GridSpace, heaviest_alpha
 from eigencurves.spaces.grid import Grid
 from eigencurves.spaces.space import Space
 from eigencurves.spaces.spectral import SpectralSpace
@@ -13,7 +13,7 @@ from eigencurves.spaces.splines import degree_for
 COARSEST = 48
 # The next rung of the ladder below, on which a cross-validated α most often ends.
 FIRST_SEARCH = 69
-LARGEST_SPECTRAL = 160
+LARGEST_SPECTRAL = 110
 
 # How far past its cut-off the smoother of each order must be followed before what is left of white
 # noise is under 1e-3 in L².
@@ -33,20 +33,24 @@ def resolution_for(alpha: float, penalty: Penalty) -> float:
 
 
 def build_space(
-    grid: Grid, penalty: Penalty, resolution: float, reuse: Space | None = None
+    grid: Grid, penalty: Penalty, resolution: float, reuse: Space | None = None, heaviest: float = 0
 ) -> Space:
-    """The splines with `resolution` breaks per unit length, or `reuse` if it is just those."""
+    """The splines with `resolution` breaks per unit length, fit for any α up to `heaviest`. If
+    `reuse` is just those, it is returned."""
     basis = grid.basis(degree_for(penalty), resolution)
     if reuse is not None and np.array_equal(reuse.basis.breaks, basis.breaks):
         return reuse
-    kind = SpectralSpace if basis.size <= LARGEST_SPECTRAL else BandedSpace
-    return kind(grid, basis, penalty)
+    banded = basis.size > LARGEST_SPECTRAL and heaviest <= heaviest_alpha(basis, penalty)
+    return (BandedSpace if banded else SpectralSpace)(grid, basis, penalty)
 
 
 def space_for(
-    grid: Grid, penalty: Penalty, alpha: float, least: int = 0, reuse: Space | None = None
+    grid: Grid, penalty: Penalty, alpha: float | Array, least: int = 0, reuse: Space | None = None
 ) -> Space:
-    """The space of a fit at α, of resolution `least` or more. It does not depend on the curves."""
-    if alpha == 0:
+    """The space of a fit at one α or several, of resolution `least` or more. It does not depend
+    on the curves."""
+    lightest, heaviest = float(np.min(alpha)), float(np.max(alpha))
+    if heaviest == 0:
         return GridSpace(grid, penalty)
-    return build_space(grid, penalty, max(resolution_for(alpha, penalty), least), reuse)
+    resolution = max(resolution_for(lightest, penalty), least) if lightest else np.inf
+    return build_space(grid, penalty, resolution, reuse, heaviest)

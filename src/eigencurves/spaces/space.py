@@ -96,8 +96,9 @@ class Space(ABC):
         return self.grid.filled
 
     def _gram(self) -> csr_array:
-        gram = self._at_nodes.T @ self._weighted
-        if not self.grid.is_even or self.grid.weights.min() < 1e-9:
-            # Points that almost coincide, or that lie beyond the domain, leave directions unseen.
-            gram.setdiag(gram.diagonal() + 1e-12 / self.size)
-        return gram
+        return self._at_nodes.T @ self._weighted
+
+    def _ridge(self) -> float:
+        """What to add to the Gram matrix's diagonal. Points that almost coincide, or that lie
+        beyond the domain, leave directions that the trapezoid rule does not see."""
+        return 0.0 if self.grid.is_even and self.grid.weights.min() > 1e-9 else 1e-12 / self.size

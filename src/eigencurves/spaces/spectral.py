@@ -3,7 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.linalg.lapack import dtrtri
 
 from eigencurves.base import Array, Penalty
 from eigencurves.spaces.grid import Grid
@@ -16,7 +16,7 @@ class SpectralSpace(Space):
 
     def __init__(self, grid: Grid, basis: SplineBasis, penalty: Penalty) -> None:
         super().__init__(grid, basis, penalty)
-        whitener = np.linalg.inv(np.linalg.cholesky(self._gram().toarray())).T
+        whitener = dtrtri(np.linalg.cholesky(self._dense_gram()), lower=True)[0].T
         root = basis.penalty_root(penalty) @ whitener
         self.roughness, rotation = _spectrum(root)
         self.roughness[: basis.unpenalised(penalty)] = 0.0
@@ -39,6 +39,16 @@ class SpectralSpace(Space):
 
     def active(self, alpha: float) -> int:
         return int(np.searchsorted(alpha * self.roughness, 1e3))
+
+    def _dense_gram(self) -> Array:
+        # On a short grid, setting up a sparse product takes longer than doing a dense one.
+        short = len(self.grid.points) < 1000
+        gram = (
+            self._at_nodes.toarray().T @ self._weighted.toarray()
+            if short
+            else self._gram().toarray()
+        )
+        return gram + self._ridge() * np.eye(self.size)
 
 
 def _spectrum(root: Array) -> tuple[Array, Array]:
@@ -64,8 +74,8 @@ class KnotSpace(SpectralSpace):
     def duals(self, coordinates: Array) -> Array:
         return (self.design @ (self._least_squares @ coordinates.T)).T
 
-    def _gram(self) -> csr_array:
-        return self.basis.gram()
+    def _dense_gram(self) -> Array:
+        return self.basis.gram().toarray()
 
     @cached_property
     def _least_squares(self) -> Array:
@@ -75,4 +85,4 @@ class KnotSpace(SpectralSpace):
                 f"The {len(self.grid.points)} points do not determine the {self.size} splines on "
                 "these knots. Use fewer knots where there are few points, or leave `knots` out."
             )
-        return np.linalg.solve(normal, self._gram() @ self.modes)
+        return np.linalg.solve(normal, self._dense_gram() @ self.modes)

@@ -40,8 +40,9 @@ class SplineBasis:
         span = min(2, len(self.breaks) - 1)
         return float(np.pi * span / (self.breaks[span:] - self.breaks[:-span]).min())
 
-    def design(self, points: Array, derivative: int = 0) -> csr_array:
-        """A derivative of each basis function at each point, (points, size)."""
+    def design(self, points: Array, derivative: int = 0, scales: Array | None = None) -> csr_array:
+        """A derivative of each basis function at each point, (points, size), times the points'
+        `scales` if any."""
         first, last = self.breaks[0], self.breaks[-1]
         inside = first + (points - first) % 1.0 if self.periodic else np.clip(points, first, last)
         width = self.degree + 1
@@ -54,6 +55,8 @@ class SplineBasis:
                 values[beyond] += (points - inside)[beyond, None] * slopes
             elif derivative > 1:
                 values[beyond] = 0.0
+        if scales is not None:
+            values *= scales[:, None]
         interval = np.searchsorted(self.breaks[1:-1], inside, side="right")
         starts = np.arange(len(self.breaks) - 1)[:, None]
         columns = (starts + (np.arange(width) - starts) % width) % self.size
@@ -70,18 +73,17 @@ class SplineBasis:
     def gram(self) -> csr_array:
         """The exact integrals of products of two basis functions, (size, size)."""
         nodes, weights = self.quadrature(self.degree + 1)
-        root = scale_rows(self.design(nodes), np.sqrt(weights))
+        root = self.design(nodes, 0, np.sqrt(weights))
         return root.T @ root
 
     def penalty_root(self, penalty: Penalty) -> csr_array:
         """A matrix D, (rows, size), such that ‖Dc‖² is the exact roughness of coefficients c."""
         if penalty == "harmonic":
             nodes, weights = self.quadrature(self.degree)
-            rough = self.design(nodes, 3) + (2 * np.pi) ** 2 * self.design(nodes, 1)
-        else:
-            nodes, weights = self.quadrature(max(self.degree - penalty, 0) + 1)
-            rough = self.design(nodes, penalty)
-        return scale_rows(rough, np.sqrt(weights))
+            roots = np.sqrt(weights)
+            return self.design(nodes, 3, roots) + self.design(nodes, 1, (2 * np.pi) ** 2 * roots)
+        nodes, weights = self.quadrature(max(self.degree - penalty, 0) + 1)
+        return self.design(nodes, penalty, np.sqrt(weights))
 
     def unpenalised(self, penalty: Penalty) -> int:
         """The dimension of the functions that have no roughness."""
