@@ -147,7 +147,7 @@ def test_text_stays_text_in_the_scores(capsys):
         ("fit in.csv --alpha -1", "--alpha -1"),
         ("fit in.csv --components 50", "--components 50 is too many"),
         ("fit in.csv --penalty harmonic", "--period"),
-        ("fit in.csv --group colour", "colour"),
+        ("fit in.csv --group colour", "no column 'colour'. The file has 'id'"),
         ("fit in.csv --out in.csv", "is a file"),
         ("fit typo.csv", "'1.o'"),
         ("apply in.csv in.csv", "not an eigencurves model"),
@@ -269,3 +269,31 @@ def test_help_imports_nothing_heavy():
     assert "--curves-in-columns" in done.stdout
     imported = {line.rsplit("|", 1)[-1].strip() for line in done.stderr.splitlines()}
     assert not imported & {"numpy", "sklearn", "polars", "matplotlib", "rich"}
+
+
+def test_a_gross_error_is_the_first_warning_and_names_its_curve(capsys):
+    values = simulate()
+    write_wide("clean.csv", values)
+    assert "distorted" not in str(run_json(capsys, "fit", "clean.csv")["warnings"])
+    values[[4, 17], [3, 9]] = -999, 9999
+    assert main(["fit", write_wide("in.csv", values)]) == 0
+    first = capsys.readouterr().out.split("Warning: ")[1]
+    assert "distorted by 2 curves far from all the others: “s17” and “s4”." in first
+
+
+def test_apply_refuses_points_in_other_units(capsys):
+    def write(name, labels):
+        pl.DataFrame(simulate()[:, 1:4], schema=labels).write_csv(name)
+        return name
+
+    minutes = write("in.csv", ["0 min", "30 min", "1 h"])
+    run_json(capsys, "fit", minutes, "--out", "m", "--period", "90", "--components", "50%")
+    assert load("m/model.npz").n_components == 0.5
+    run_json(capsys, "apply", "m", write("same.csv", ["minute_0", "minute_30", "minute_60"]))
+    np.testing.assert_allclose(scores_in("eigencurves-same-scores"), scores_in("m"))
+    for labels, cause in [
+        (["0 h", "0.5 h", "1 h"], "in minutes, but the file's are in hours"),
+        (["2024-01-01", "2024-01-02", "2024-01-03"], "not fitted on dates"),
+    ]:
+        assert main(["apply", "m", write("other.csv", labels)]) == 2
+        assert cause in capsys.readouterr().err

@@ -2,6 +2,7 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -111,3 +112,13 @@ def test_summary(model):
     assert "61 complete curves at 12 points" in summary
     assert f"α = {model.alpha_:.3g} on the curvature, chosen by cross-validation" in summary
     assert summary.endswith(f"{model.explained_variance_ratio_.sum():.1%}")
+
+
+def test_a_frame_names_its_subjects():
+    values = np.random.default_rng(0).normal(size=(6, 8)).cumsum(axis=1)
+    frame = pd.DataFrame(values, index=list("abcdef"))
+    model = FPCA(2).fit(frame)
+    for subject, title in [("c", "c"), (2, "Row 2")]:
+        ax = plot.reconstruction(model, frame, subject)
+        assert ax.get_title() == title
+        np.testing.assert_allclose(ax.lines[-1].get_ydata(), values[2])

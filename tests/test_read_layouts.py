@@ -48,6 +48,12 @@ def read(tmp_path):
         ("Jan-70,Feb-70,1970-03", [0, 31, 59]),
         ("X1970.01.02,X1970.01.13,X1970.02.01", [1, 12, 31]),
         ("19700102,19700113,19700201", [1, 12, 31]),
+        ("196912,197001,197002", [-31, 0, 31]),
+        ("1969-W52,1970-W01,1970W2", [-10, -3, 4]),
+        ("22:00-23:00,23:00 - 00:00,00:00-01:00", [22, 23, 24]),
+        ("2010-11,2011/12,2012-2013", [2010, 2011, 2012]),
+        ("1 day,1 week,2 weeks", [1, 7, 14]),
+        ("0,30,100", [0, 30, 100]),
     ],
 )
 def test_headers_give_the_points(read, header, points):
@@ -227,3 +233,37 @@ def test_the_axis_may_follow_its_curves(read):
     curves = read("a,b,time / 5.5,7,1 / 3,9,2 / 4,8,4").curves
     assert_array_equal(curves.form.points, [1, 2, 4])
     assert_array_equal(curves.form.values, [[5.5, 3, 4], [7, 9, 8]])
+
+
+@pytest.mark.parametrize(
+    ("codes", "points"),
+    [
+        ("0800,0830,0900,0930,1000,1030", [8, 8.5, 9, 9.5, 10, 10.5]),
+        ("400,500,600,700,800,900", [400, 500, 600, 700, 800, 900]),
+        ("0,10,20,50,100,200", [0, 10, 20, 50, 100, 200]),
+    ],
+)
+def test_clock_times_without_a_colon(read, codes, points):
+    wide = f"id,{codes} / a,5,3,4,1,2,6 / b,7,9,8,2,1,4"
+    rows = (f"{name},{code},1.5" for name in "ab" for code in codes.split(","))
+    for table in (wide, " / ".join(["id,time,value", *rows])):
+        assert_allclose(np.unique(read(table).curves.form.points), points)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "id,1,2,3 / SD,5,3,4 / Max,7,9,8 / Mean,6,6,6 / S.D.,1,4,3 / Median,6,6,6 / n,2,2,2",
+        "time,SD,Max,Mean,SEM,n / 1,5,7,6,1,2 / 2,3,9,6,3,2 / 3,4,8,6,2,2",
+    ],
+)
+def test_statistics_after_a_mean_are_no_curves(read, table):
+    reading = read(table)
+    assert list(reading.curves.ids) == ["SD", "Max"]
+    assert "Left out" in reading.description
+
+
+def test_likely_typing_errors_are_mentioned(read):
+    assert "'2', '2.0' share points" in read("id,1,2,2.0,4 / a,5,3,4,1 / b,7,9,8,2").description
+    long = read("id,time,value / a,1,5 / a,2,3 / b,1,7 / b,2,9 / B,3,8")
+    assert "'b', 'B' differ only in letter case" in long.description

@@ -23,7 +23,7 @@ from eigencurves.inputs.files import ReadOptions, read_batches, read_file
 from eigencurves.inputs.files.words import fold
 from eigencurves.inputs.points import listing
 from eigencurves.report.findings import Findings, Request
-from eigencurves.report.words import ties
+from eigencurves.report.words import gross_errors, ties
 
 Result = TypeVar("Result")
 
@@ -42,7 +42,10 @@ def analyse(request: Request, step: Progress) -> tuple[Findings, Iterable[Curves
     if findings.inference is not None and findings.inference.tied:
         told = {text: kind for text, kind in told.items() if kind is not TiedEigenvaluesWarning}
         told[ties(findings.inference.tied, findings.model.n_components_)] = TiedEigenvaluesWarning
-    return replace(findings, warnings=tuple(told)), batches
+    found = findings.unusual
+    # This comes first, since it may be the cause of the others.
+    spoilt = [gross_errors(found)] if found is not None and found.n_set_aside else []
+    return replace(findings, warnings=(*spoilt, *told)), batches
 
 
 def summary_of(findings: Findings) -> dict[str, Any]:

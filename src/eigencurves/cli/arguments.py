@@ -44,7 +44,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     _reading_flags(fit)
 
     apply = command("apply", "Score new curves with a saved model.", "eigencurves-NAME-scores")
-    apply.add_argument("model", type=_path, metavar="MODEL", help="a model.npz written by fit")
+    apply.add_argument("model", type=_path, metavar="MODEL", help="a model.npz, or its folder")
     apply.add_argument("file", type=_path, metavar="FILE", help=_FILE)
     _reading_flags(apply)
 
@@ -62,9 +62,9 @@ def _model_flags(parser: ArgumentParser) -> None:
     add(
         "--components",
         dest="n_components",
-        type=_number_or("auto"),
+        type=_count_or_share,
         metavar="K",
-        help="how many components, or the share of the variance to keep, such as 0.95",
+        help="how many components, or the share of the variance to keep, such as 0.95 or 95%%",
     )
     add(
         "--alpha",
@@ -113,6 +113,13 @@ def _reading_flags(parser: ArgumentParser) -> None:
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def _count_or_share(text: str) -> Any:
+    percent = text.removesuffix("%")
+    if percent != text and percent.replace(".", "", 1).isdecimal():
+        return float(f"{percent}e-2")
+    return _number_or("auto")(text)
 
 
 def _number_or(*words: str) -> Callable[[str], Any]:

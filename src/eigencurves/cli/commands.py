@@ -12,10 +12,11 @@ from eigencurves.cli.output import results_folder
 from eigencurves.cli.tables import write_components, write_scores
 from eigencurves.cli.terminal import Progress, printable
 from eigencurves.datasets import EL_NINO_FILE
+from eigencurves.estimators import storage
 from eigencurves.estimators.fpca import FPCA, load
 from eigencurves.estimators.summary import summarise
 from eigencurves.inputs.curves import Curves
-from eigencurves.inputs.files import ReadOptions, read_batches
+from eigencurves.inputs.files import Reading, ReadOptions, read_batches
 from eigencurves.report.findings import Request
 
 _FIT_FILES = ("report.html", "components.csv", "scores.csv", "summary.json", "model.npz")
@@ -36,22 +37,23 @@ def fit(arguments: Namespace, step: Progress) -> str:
 
 
 def apply(arguments: Namespace, step: Progress) -> str:
-    model, options = load(arguments.model), _read_options(arguments)
+    saved = arguments.model / "model.npz" if arguments.model.is_dir() else arguments.model
+    model, options = load(saved), _read_options(arguments)
+    time_unit = storage.saved_time_unit(saved)
     out = arguments.out or Path(f"eigencurves-{arguments.file.stem}-scores")
     counts, description = {"n_curves": 0, "n_observations": 0}, ""
 
     def batches() -> Iterator[Curves]:
         nonlocal description
         for reading in read_batches(arguments.file, options, whole_below=WHOLE_BELOW):
-            if model._dated and not reading.curves.dated:
-                raise ValueError("The model was fitted on dates. Give the new curves dates too.")
+            _check_same_axis(model, time_unit, reading)
             counts["n_curves"] += len(reading.curves)
             counts["n_observations"] += reading.curves.n_observations
             description = reading.describe(**counts)
             step(f"Scoring {counts['n_curves']:,} curves")
             yield reading.curves
 
-    inputs = [arguments.model, arguments.file]
+    inputs = [saved, arguments.file]
     with results_folder(out, "apply", ["scores.csv"], inputs) as folder:
         step(f"Reading {arguments.file.name}")
         write_scores(folder / "scores.csv", model, batches())
@@ -91,7 +93,7 @@ def _fit(request: Request, out: Path, as_json: bool, step: Progress) -> str:
         write_scores(folder / "scores.csv", model, batches)
         write_components(folder / "components.csv", model, dated)
         (folder / "summary.json").write_text(summary + "\n", "utf-8")
-        model.save(folder / "model.npz")
+        storage.save(model, folder / "model.npz", findings.reading.time_unit)
         step("Drawing the report")
         # Imported late, so that a refusal does not wait for matplotlib.
         from eigencurves.report.page import render
@@ -104,10 +106,25 @@ def _fit(request: Request, out: Path, as_json: bool, step: Progress) -> str:
         paragraphs.append(
             f"The {len(compared.labels)} groups: p = {compared.mean_p_value:.2g} for equal means, "
             f"p = {compared.covariance_p_value:.2g} for equal covariances."
+            + f" Left out for want of a label: {compared.n_unlabelled:,}."
+            * (compared.n_unlabelled > 0)
         )
     paragraphs += [f"Warning: {printable(warning)}" for warning in findings.warnings]
     paragraphs.append(f"Open {out / 'report.html'}\nBeside it: {', '.join(_FIT_FILES[1:])}")
     return "\n\n".join(paragraphs)
+
+
+def _check_same_axis(model: FPCA, time_unit: str | None, reading: Reading) -> None:
+    """Hours taken for minutes, or dates wrapped round a period, would score without an error."""
+    if model._dated and not reading.curves.dated:
+        raise ValueError("The model was fitted on dates. Give the new curves dates too.")
+    if reading.curves.dated and not model._dated:
+        raise ValueError("The model was not fitted on dates. Give the new points as numbers too.")
+    if time_unit and reading.time_unit and time_unit != reading.time_unit:
+        raise ValueError(
+            f"The model's points are in {time_unit}, but the file's are in {reading.time_unit}. "
+            f"Write them in {time_unit}."
+        )
 
 
 def _settings(arguments: Namespace) -> dict[str, Any]:

@@ -30,8 +30,9 @@ _LEFT_OUT = ("evidence", "weights")
 _POINT_PARAMETERS = ("points", "domain", "knots")
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
-    """Write `model` to exactly `path`, which is replaced only by a whole file."""
+def save(model: Model, path: str | os.PathLike[str], time_unit: str | None = None) -> None:
+    """Write `model` to exactly `path`, which is replaced only by a whole file. `time_unit` is
+    that of its points, if a file named it."""
     fitted = model._fitted
     entries = dict([*_flatten(fitted), *_flatten(predictor_of(fitted), "predictor.")])
     arrays = {name: each for name, each in entries.items() if isinstance(each, np.ndarray)}
@@ -45,6 +46,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         },
         "input": {
             "dated": model._dated,
+            "time_unit": time_unit,
             "labels": model._labels,
             "n_features": getattr(model, "n_features_in_", None),
             "named": hasattr(model, "feature_names_in_"),
@@ -56,6 +58,8 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {str(target.parent)!r}. Create it first.")
+    if target.is_dir():
+        raise IsADirectoryError(f"{str(target)!r} is a folder. Give the name of a file.")
     draft = target.with_name(f".{uuid.uuid4().hex}.npz")
     try:
         with draft.open("xb") as file:
@@ -72,7 +76,7 @@ def load(path: str | os.PathLike[str], kind: type[Model]) -> Model:
     with Path(path).expanduser().open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                header = json.loads(_read_array(archive, "header.npy").item())
+                header = _header(archive)
                 if header["format"] != FORMAT:
                     raise KeyError("format")
                 if header["version"] <= VERSION:
@@ -89,6 +93,13 @@ def load(path: str | os.PathLike[str], kind: type[Model]) -> Model:
         f"{os.fspath(path)!r} has format version {header['version']}, which is newer than this "
         f"eigencurves ({__version__}) can read. Upgrade eigencurves."
     )
+
+
+def saved_time_unit(path: Path) -> str | None:
+    """The `time_unit` of a file that `load` has accepted."""
+    with zipfile.ZipFile(path) as archive:
+        unit: str | None = _header(archive)["input"].get("time_unit")
+    return unit
 
 
 def model_with(model: Model, fitted: Fitted, dated: bool, labels: list[str] | None = None) -> Model:
@@ -113,6 +124,10 @@ def _restore(header: dict[str, Any], archive: zipfile.ZipFile, kind: type[Model]
         model.feature_names_in_ = np.array(source["labels"], dtype=object)
     _try_out(model)
     return model
+
+
+def _header(archive: zipfile.ZipFile) -> Any:
+    return json.loads(_read_array(archive, "header.npy").item())
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Any:

@@ -1,5 +1,6 @@
 """The curves themselves: their measurements, their scores and their reconstructions."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -90,10 +91,15 @@ def reconstruction(
 ) -> Axes:
     """One subject's estimated curve and its two bands, over the measurements.
 
-    `subject` is an id if `X` is `Curves`, and otherwise a row number; by default the first.
+    `subject` is an id of `Curves`, a label in a frame's index, or else a row number;
+    by default the first.
     """
     form = model._form(X)
-    names = (X.ids if isinstance(X, Curves) else np.arange(len(form))).astype(str)
+    ids = X.ids if isinstance(X, Curves) else form.ids
+    names = np.asarray(() if ids is None else ids).astype(str)
+    is_row = isinstance(subject, Integral) and str(subject) not in names
+    by_row = not isinstance(X, Curves) and (ids is None or is_row)
+    names = np.arange(len(form)).astype(str) if by_row else names
     rows = np.flatnonzero(names == (names[0] if subject is None else str(subject)))[:1]
     if not len(rows):
         raise ValueError(f"There is no subject {subject!r}. The first is {str(names[0])!r}.")
@@ -107,7 +113,7 @@ def reconstruction(
     ax.plot(model.points_, model.mean_, color=style.GREY, linewidth=1, linestyle=":", label="mean")
     size = 4 if len(visits.points) < 60 else 1.5
     ax.plot(visits.points, visits.values, "o", color="black", markersize=size)
-    ax.set_title(style.plain(names[rows[0]] if isinstance(X, Curves) else f"Row {rows[0]}"))
+    ax.set_title(style.plain(f"Row {rows[0]}" if by_row else names[rows[0]]))
     style.point_axis(ax, style.is_dated(model, X))
     style.legend(ax)
     return ax

@@ -88,6 +88,9 @@ def unusual(findings: Findings) -> Section | None:
     paragraphs = [
         f"{len(rows):,} of {total:,} curves stand{'s' * (len(rows) == 1)} out, where chance alone "
         f"would give {chance}. Check them for errors. None was left out of the analysis.",
+        "The distances here are from a second fit, without the "
+        f"{words.counted(found.n_set_aside, 'curve')} in the warning above."
+        * (found.n_set_aside > 0),
         f"These are the {_MOST_LISTED} most unusual." * (len(rows) > _MOST_LISTED),
     ]
     severity, listed = found.severity, rows[:_MOST_LISTED]

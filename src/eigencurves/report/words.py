@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from eigencurves.analysis.unusual import Outliers
 from eigencurves.base import Array, Interval
 from eigencurves.estimators.summary import as_text
 from eigencurves.inputs.points import point_text
@@ -12,6 +13,7 @@ from eigencurves.inputs.points import point_text
 _MINOR = 0.03
 _MOST_STRETCHES = 4
 _LONGEST_NAME = 80
+_MOST_NAMED = 10
 
 
 def counted(count: float, noun: str) -> str:
@@ -92,6 +94,18 @@ def ties(pairs: Iterable[tuple[int, int]], count: int) -> str:
     return (
         f"Components {names[0]} are nearly tied in variance{others}{beyond}. Another sample could "
         "swap or blend tied components, so read them together and not one by one."
+    )
+
+
+def gross_errors(found: Outliers) -> str:
+    """The warning on curves that have spoilt the fit, which are the most unusual ones."""
+    count = found.n_set_aside
+    names = [name(each) for each in found.ids[found.rows[: min(count, _MOST_NAMED)]]]
+    more = [f"{count - len(names):,} more"] * (count > len(names))
+    return (
+        f"The components and scores are distorted by {counted(count, 'curve')} far from all the "
+        f"others: {joined(names + more)}. Look for a typing error, other units or a code such as "
+        "-999 for a missing value. Correct it or empty the cell, and fit again."
     )
 
 

@@ -18,8 +18,8 @@ from eigencurves.inputs.files.header import Column
 from eigencurves.inputs.files.labels import (
     Series,
     Spelling,
-    coded_dates,
     continue_cycle,
+    decode,
     find_series,
 )
 from eigencurves.inputs.files.numbers import NumberStyle, is_gap
@@ -154,9 +154,7 @@ def _points(
     cells = block[plan.point]
     spelling, problem = Spelling("number"), "should be a point. Fill it in, or remove the row"
     if cells.dtype != pl.String:
-        points = cells.to_numpy()
-        if (days := coded_dates(points, plan.point.label)) is not None:
-            points, spelling = days, Spelling("date")
+        points, spelling = decode(cells.to_numpy(), spelling, plan.point.label)
     elif (moments := _timestamps(cells)) is not None:
         points, spelling = moments, Spelling("date")
     else:

@@ -14,6 +14,9 @@ from eigencurves.inputs.files.numbers import NumberStyle, is_ambiguous, is_gap, 
 from eigencurves.inputs.files.options import flag
 from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.files.table import Request, Table
+from eigencurves.inputs.files.words import count_statistics
+
+_MOST_STATISTICS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +118,11 @@ def _rows_without_data(
         # A row with an id of its own is data, even if its group is called "average".
         has_id = first not in ids and any(cells[column.place] for column in ids)
         empty[place], remarks[place] = all(map(is_gap, cells)), is_remark(cells) and not has_id
+    if leading.dtype == pl.String:
+        for place in np.flatnonzero(remarks).tolist():
+            remarks[place : place + count_statistics(leading[place : place + _MOST_STATISTICS])] = (
+                True
+            )
     return remarks, empty
 
 

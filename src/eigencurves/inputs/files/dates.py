@@ -30,6 +30,7 @@ _YEAR_MONTH = re.compile(r"(\d{4})[-/m](\d\d)")
 _MONTH_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 _QUARTER = re.compile(r"x?(?P<year>\d{4})[-_. ]?q([1-4])|q([1-4])[-_./ ]?(?P<last>\d{4})")
+_WEEK = re.compile(r"(\d{4})[-_ ]?w(\d\d?)")
 _SHORT_YEAR = re.compile(r"([a-z]{3})-(\d\d)")
 
 
@@ -102,6 +103,8 @@ def _year_month_day(text: str, day_first: bool, short_years: bool) -> Sequence[s
         return parts[1], parts[2], 1
     if parts := _QUARTER.fullmatch(text):
         return parts["year"] or parts["last"], 3 * int(parts[2] or parts[3]) - 2, 1
+    if parts := _WEEK.fullmatch(text):
+        return dt.date.fromisocalendar(int(parts[1]), int(parts[2]), 1).timetuple()[:3]
     if parts := _MONTH_YEAR.fullmatch(text):
         return parts[2], parts[1], 1
     found = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))

@@ -88,14 +88,11 @@ class Header:
     columns: list[Column]
     start: int
 
-    def all_named(self, names: str | Sequence[str] | None, option: str) -> list[Column]:
+    def all_named(self, names: str | Sequence[str] | None) -> list[Column]:
         """The columns of an option that takes one name or several."""
-        return [
-            self.named(name, option)
-            for name in ([names] if isinstance(names, str) else names or ())
-        ]
+        return [self.named(name) for name in ([names] if isinstance(names, str) else names or ())]
 
-    def named(self, name: str, option: str) -> Column:
+    def named(self, name: str) -> Column:
         """The column that an option names, by its label in any case or as `column 3`."""
         found = [column for column in self.columns if column.label == name] or [
             column
@@ -106,7 +103,7 @@ class Header:
             raise ValueError(f"Several columns are called {name!r}. Give each its own name.")
         if not found:
             names = listing((column.name for column in self.columns), 12)
-            raise ValueError(f"There is no column {name!r}. Set {flag(option)} to one of {names}.")
+            raise ValueError(f"There is no column {name!r}. The file has {names}.")
         return found[0]
 
 

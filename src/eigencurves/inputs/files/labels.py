@@ -18,8 +18,11 @@ _AFFIXED = re.compile(
     r"(?P<prefix>.*?)(?P<dash>[-−]?)(?P<number>\d+(?:[.,]\d+)*(?:e[+-]\d+)?)"
     r"(?P<suffix>\D*?(?:cm\^?[-−]1\W?)?)"
 )
-_DURATIONS = {"s sec second": 1, "min minute": 60, "h hr hrs hour": 3600, "d day": 86_400}
-_SECONDS = {name: length for names, length in _DURATIONS.items() for name in names.split()}
+_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
+_END_OF_SLOT = re.compile(r" ?[-–] ?\d\d?:\d\d$")
+_SEASON = re.compile(r"(\d{4})[-–/](\d\d|\d{4})")
+# Fewer numbers, such as 0, 30, 100, may be evenly spaced on a clock by chance.
+_FEWEST_CLOCK_CODES = 6
 _CYCLES = {"month": 12, "weekday": 7, "hour": 24, "day of year": 365}
 
 
@@ -60,7 +63,7 @@ class Series:
 
 def find_series(labels: Sequence[str], style: NumberStyle, day_first: bool | None) -> list[Series]:
     """Group the labels that stand for points by their spelling, the longest series first."""
-    texts = [words.fold(label) for label in labels]
+    texts = _seasons_as_years([words.fold(label) for label in labels])
     day_first = dates.find_day_first(texts) if day_first is None else day_first
     short_years = dates.has_short_years(texts)
     leap = any("feb" in text and "29" in text for text in texts)
@@ -81,12 +84,23 @@ def continue_cycle(series: Series) -> Array:
     return points
 
 
-def coded_dates(points: Array, label: str = "") -> Array | None:
-    """Days since 1970, if the numbers are dates as in 20240131 or a spreadsheet's day count."""
+def decode(points: Array, spelling: Spelling, label: str = "") -> tuple[Array, Spelling]:
+    """Numbers that are codes for dates or times of day, as such; any others as they are."""
     low, high = np.fmin.reduce(points), np.fmax.reduce(points)
     if "date" in words.words(label) and low > 30_000 and high < 70_000:
-        return points - 25_569
-    if not 1900_01_01 <= low <= high <= 2100_01_01 or (points % 1).any():
+        return points - 25_569, Spelling("date")  # A spreadsheet's count of days.
+    if 1900_01 <= low < high <= 2100_12 and (days := _coded_days(100 * points + 1)) is not None:
+        return days, Spelling("date")
+    if 1900_01_01 <= low <= high <= 2100_01_01 and (days := _coded_days(points)) is not None:
+        return days, Spelling("date")
+    if low >= 0 and 100 < high <= 2400 and not spelling.suffix and _are_clock_codes(points):
+        return points // 100 + points % 100 / 60, Spelling("hour")
+    return points, spelling
+
+
+def _coded_days(points: Array) -> Array | None:
+    """Days since 1970, if all the numbers are dates as in 20240131."""
+    if (points % 1).any():
         return None
     codes, places = np.unique(points.astype(int), return_inverse=True)
     days = [
@@ -94,6 +108,24 @@ def coded_dates(points: Array, label: str = "") -> Array | None:
         for code in codes
     ]
     return None if None in days else np.array(days)[places]
+
+
+def _are_clock_codes(points: Array) -> bool:
+    """Whether numbers such as 800, 830, 900 are evenly spaced on a clock, and only there."""
+    if (points[:1000] % 100 >= 60).any():
+        return False
+    codes = np.unique(points[~np.isnan(points)])
+    if len(codes) < _FEWEST_CLOCK_CODES or (codes % 100 >= 60).any():
+        return False
+    return bool(np.diff(codes, 2).any() and not np.diff(codes - 40 * (codes // 100), 2).any())
+
+
+def _seasons_as_years(texts: list[str]) -> list[str]:
+    """`2009-10`, `2010-11` as their first years, unless one like them can only be a month."""
+    found = {text: parts for text in texts if (parts := _SEASON.fullmatch(text))}
+    if len(found) < 2 or any((int(each[2]) - int(each[1])) % 100 != 1 for each in found.values()):
+        return texts
+    return [found[text][1] if text in found else text for text in texts]
 
 
 def _parse(
@@ -106,7 +138,7 @@ def _parse(
     for kind, names in (("month", dates.MONTHS), ("weekday", dates.WEEKDAYS)):
         if text in names:
             return Spelling(kind), names[text]
-    if (hours := dates.clock_hours(text)) is not None:
+    if (hours := dates.clock_hours(_END_OF_SLOT.sub("", text))) is not None:
         return Spelling("hour"), hours
     if (days := dates.date_days(text, day_first, short_years)) is not None:
         return Spelling("date"), days
@@ -124,12 +156,16 @@ def _parse(
 
 def _in_one_unit(found: dict[Spelling, dict[int, float]]) -> dict[Spelling, dict[int, float]]:
     """Join `30 min`, `1 h` and `2 h` in the shortest unit, if they then ascend."""
-    timed = [spelling for spelling in found if spelling.suffix in _SECONDS]
+    timed = {
+        spelling: _SECONDS[unit]
+        for spelling in found
+        if spelling.suffix.isalpha() and (unit := words.time_unit(spelling.suffix)) in _SECONDS
+    }
     if len(timed) < 2 or len({spelling.prefix for spelling in timed}) > 1:
         return found
-    shortest = min(timed, key=lambda spelling: _SECONDS[spelling.suffix])
+    shortest = min(timed, key=lambda spelling: timed[spelling])
     joined = sorted(
-        (place, point * _SECONDS[spelling.suffix] / _SECONDS[shortest.suffix])
+        (place, point * timed[spelling] / timed[shortest])
         for spelling in timed
         for place, point in found[spelling].items()
     )
@@ -147,6 +183,6 @@ def _series(spelling: Spelling, found: dict[int, float]) -> Series:
     # The dash in week-1, week-2 is a hyphen; in t-2, t-1 it is a minus sign.
     if spelling.prefix and np.signbit(points).all() and points[0] >= points[-1]:
         points = -points
-    if spelling.kind == "number" and (days := coded_dates(points)) is not None:
-        spelling, points = Spelling("date"), days
+    if spelling.kind == "number":
+        points, spelling = decode(points, spelling)
     return Series(spelling, list(found), points)

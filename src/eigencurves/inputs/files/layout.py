@@ -40,7 +40,7 @@ def make_plan(header: Header, style: NumberStyle, options: ReadOptions) -> Plan:
 
 def _header_series(header: Header, style: NumberStyle, options: ReadOptions) -> list[Series]:
     """The series of two or more points in the header, the longest first."""
-    aside = header.all_named(options.id, "id") + header.all_named(options.covariates, "covariates")
+    aside = header.all_named(options.id) + header.all_named(options.covariates)
     labels = ["" if column in aside else column.label for column in header.columns]
 
     def holds_numbers(series: Series) -> bool:

@@ -17,10 +17,10 @@ _ROLES = {"id": "names the subjects", "point": "holds the points", "value": "hol
 
 def plan_long(header: Header, options: ReadOptions) -> Plan:
     """Find the id, point and value columns by name, and else by how their cells vary."""
-    ids = header.all_named(options.id, "id")
-    point = header.named(options.point, "point") if options.point else None
-    value = header.named(options.value, "value") if options.value else None
-    asked = header.all_named(options.covariates, "covariates")
+    ids = header.all_named(options.id)
+    point = header.named(options.point) if options.point else None
+    value = header.named(options.value) if options.value else None
+    asked = header.all_named(options.covariates)
     given = [column for column in (*ids, point, value) if column]
     if len(set(given)) < len(given):
         raise ValueError("The id, the point and the value must be different columns.")

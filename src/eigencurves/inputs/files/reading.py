@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files.assemble import assemble
@@ -13,6 +14,7 @@ from eigencurves.inputs.files.cells import Block, join_blocks
 from eigencurves.inputs.files.options import ReadOptions
 from eigencurves.inputs.files.source import Source, open_source
 from eigencurves.inputs.files.table import MAX_BYTES_IN_MEMORY
+from eigencurves.inputs.files.words import time_unit
 from eigencurves.inputs.forms import Gridded
 from eigencurves.inputs.points import listing, point_text
 
@@ -52,6 +54,12 @@ class Reading:
     def description(self) -> str:
         """How the file was read, in plain sentences."""
         return self.describe(len(self.curves), self.curves.n_observations)
+
+    @property
+    def time_unit(self) -> str | None:
+        """Such as "hours", if the file says so of its points."""
+        label = self.unit or self.point_name
+        return time_unit(label) if label and not self.curves.dated else None
 
     def describe(self, n_curves: int, n_observations: int) -> str:
         """The description of a file whose batches add up to these counts."""
@@ -186,6 +194,14 @@ def _notes(source: Source, curves: Curves, skipped: list[int]) -> Iterator[str]:
         yield f"Took {', '.join(taken)}."
     if plan.grid and plan.grid.spelling.kind == "position":
         yield "The header gives no points, so the columns count as evenly spaced."
+    if plan.grid:
+        _, places, counts = np.unique(plan.grid.points, return_inverse=True, return_counts=True)
+        if twins := [plan.values[k].name for k in np.flatnonzero(counts[places] > 1)]:
+            yield f"The columns {listing(twins)} share points, and count as repeated measurements."
+    if plan.layout == "long":
+        ids = pl.Series(curves.ids, dtype=pl.String)
+        if len(alike := ids.filter(ids.str.to_lowercase().is_duplicated())):
+            yield f"The ids {listing(alike)} differ only in letter case, and are separate curves."
     if curves.covariates:
         yield f"Carried {listing(curves.covariates)} beside the curves."
     if dropped := [each.name for each in plan.carried if each.name not in curves.covariates]:

@@ -16,8 +16,8 @@ from eigencurves.inputs.points import listing
 
 def plan_wide(header: Header, series: list[Series], options: ReadOptions) -> Plan:
     """One curve a row, on the points that the longest of the header's `series` gives."""
-    ids = header.all_named(options.id, "id")
-    asked = header.all_named(options.covariates, "covariates")
+    ids = header.all_named(options.id)
+    asked = header.all_named(options.covariates)
     if series:
         grid = _choose_grid(header, series, options.value)
         grid = replace(grid, points=continue_cycle(grid))
@@ -43,15 +43,19 @@ def plan_wide(header: Header, series: list[Series], options: ReadOptions) -> Pla
 
 def plan_columns(header: Header, options: ReadOptions) -> Plan:
     """One curve a column, beside a column of points."""
-    point = header.named(options.point, "point") if options.point else side_column(header)
+    point = header.named(options.point) if options.point else side_column(header)
     values: list[Column] = []
     ignored: list[Column] = []
+    totals_end = 0
     for column in header.columns:
         if column is point or column.is_unused or (column.is_row_index and column.counts_rows):
             continue
         # One number is enough: a curve with many mistakes must not pass for a column of notes.
         is_text = column.filled and not any(map(is_number, column.filled))
-        is_total = words.fold(column.label) in words.SUMMARIES
+        if words.fold(column.label) in words.SUMMARIES:
+            run = words.count_statistics(each.label for each in header.columns[column.place :])
+            totals_end = max(totals_end, column.place + max(run, 1))
+        is_total = column.place < totals_end
         (ignored if is_text or is_total else values).append(column)
     if not values:
         raise NoCurvesError(f"No column beside {point.name!r} holds numbers.")

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Set
+from collections.abc import Iterable, Set
+from itertools import takewhile
 
 _ID = """id ids subject subj sub patient participant person individual child animal mouse rat plant
     sample specimen curve series name station site sensor meter device unit case pid ptid usubjid
@@ -22,8 +23,24 @@ VISIT = frozenset(["visit", "wave", "occasion"])
 ID, AXIS_ONLY, POINT, VALUE = (
     frozenset(each.split()) for each in (_ID, _AXIS_ONLY, _POINT, _VALUE)
 )
-SUMMARIES = ["total", "totals", "grand total", "subtotal", "sum", "mean", "average", "median"]
+_AVERAGES = ["mean", "average", "median"]
+SUMMARIES = ["total", "totals", "grand total", "subtotal", "sum", *_AVERAGES]
 SUMMARIES += ["stdev", "std dev", "standard deviation"]
+# Alone, these may be names: Max, or SD for South Dakota.
+_STATISTIC = re.compile(
+    r"s\.?d|s\.?e(\.?m)?|std|(std\.?|standard) ?err(or)?|n|count|min(imum)?|max(imum)?|range"
+    r"|var(iance)?|%?cv ?%?|\d\d%"
+)
+_TIME_UNITS = {
+    "milliseconds": "ms msec millisecond",
+    "seconds": "s sec secs second",
+    "minutes": "min mins minute",
+    "hours": "h hr hrs hour",
+    "days": "d day",
+    "weeks": "wk wks week",
+    "months": "month",
+    "years": "yr yrs year",
+}
 
 # What pandas, R and readr call a column of row names.
 _INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__|\.\.\.1|index|row\.?names")
@@ -44,6 +61,22 @@ def suggests(label: str, vocabulary: Set[str]) -> bool:
     """Whether a word of `label` is in `vocabulary`; single letters count only on their own."""
     found = words(label)
     return any(word in vocabulary and (len(word) > 1 or len(found) == 1) for word in found)
+
+
+def count_statistics(labels: Iterable[str | None]) -> int:
+    """How long a run such as `Mean`, `SD`, `n` the labels begin with; 0 without the average."""
+    folded = (fold(label or "").removesuffix(":") for label in labels)
+    if next(folded, "") not in _AVERAGES:
+        return 0
+    run = takewhile(lambda label: label in SUMMARIES or _STATISTIC.fullmatch(label), folded)
+    return 1 + len(list(run))
+
+
+def time_unit(label: str) -> str | None:
+    """The one unit of time that a label such as `hrs` or `Age (years)` names."""
+    found = set(re.findall(r"[^\W_]+", fold(label)))
+    units = [unit for unit, names in _TIME_UNITS.items() if found & {unit, *names.split()}]
+    return units[0] if len(units) == 1 else None
 
 
 def is_plain_name(label: str) -> bool:
