@@ -204,3 +204,16 @@ def test_limits(tmp_path, monkeypatch):
 def test_what_is_no_table_is_refused_briefly(tmp_path, name, content):
     with pytest.raises(ValueError, match=r"^.{10,250}$"):
         read_curves(save(tmp_path, content, name))
+
+
+def test_a_cell_merged_down_belongs_to_each_row(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "merged.xlsx") as book:
+        sheet = book.add_worksheet()
+        merged = {"A1:A2": "id", "B1:B2": "arm", "B3:B5": "treated", "B6:B7": "control"}
+        for cells, label in merged.items():
+            sheet.merge_range(cells, label)
+        sheet.write_column("A3", list("abcde"))
+        for row, cells in enumerate([[1, 2, 3], ["cm"] * 3, *[[5.5, 3.5, 4.5]] * 5]):
+            sheet.write_row(row, 2, cells)
+    arms = read_curves(tmp_path / "merged.xlsx").covariates["arm"]
+    assert list(arms) == ["treated"] * 3 + ["control"] * 2

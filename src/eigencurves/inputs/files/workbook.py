@@ -25,6 +25,7 @@ _ERROR = re.compile(_CELL + rb'[^>]* t="e"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?
 _UNCALCULATED = re.compile(
     _CELL + rb'(?![^>]* t="str")[^>]*><f[^>]*>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>'
 )
+_MERGED_DOWN = re.compile(rb'<mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
 
 
 class SheetTable:
@@ -96,6 +97,12 @@ def _read_sheet(book: CalamineWorkbook, name: str, xml: bytes) -> SheetTable:
             row, column = rows[int(number) - 1], _column_number(letters)
             row.extend([""] * (column - len(row)))
             row[column - 1] = prefix + text.decode()
+    # A group or an id that is merged down several rows of data belongs to each.
+    for letters, top, bottom in _MERGED_DOWN.findall(xml):
+        column = _column_number(letters) - 1
+        for place in range(int(top), min(int(bottom), len(cells))):
+            if column < len(cells[place]) and any(isinstance(each, float) for each in cells[place]):
+                rows[place][column] = rows[int(top) - 1][column]
     return SheetTable(rows, len(xml))
 
 
