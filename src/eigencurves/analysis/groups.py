@@ -13,7 +13,7 @@ from eigencurves.analysis.permutation import permutation_p_value, self_normalise
 from eigencurves.base import Array, Indices, Interval
 from eigencurves.estimators.arguments import check_level
 from eigencurves.estimators.fitted import Fitted
-from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators.fpca import FPCA, fitted_of
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.forms import Form, Gridded
 from eigencurves.inputs.points import listing
@@ -78,7 +78,7 @@ def compare_groups(
         raise ValueError(
             f"permutations={permutations!r} must be a whole number from 1, such as 999."
         )
-    fitted, form, rng = model._fitted, model._form(X), np.random.default_rng(rng)
+    fitted, form, rng = fitted_of(model), model._form(X), np.random.default_rng(rng)
     column = _column(X, groups, len(form))
     known = np.flatnonzero(~is_missing(column))
     labels, members = _number_groups(column[known])

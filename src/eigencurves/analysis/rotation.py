@@ -9,7 +9,7 @@ import numpy as np
 
 from eigencurves.analysis.spread import score_covariance
 from eigencurves.base import Array
-from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators.fpca import FPCA, fitted_of
 
 _MOST_SWEEPS = 1000
 
@@ -53,7 +53,7 @@ def varimax(model: FPCA) -> Rotation:
 
     This is Kaiser's criterion without his normalisation of the rows, and with integrals for sums.
     """
-    fitted = model._fitted
+    fitted = fitted_of(model)
     weights, values = fitted.grid.weights, fitted.components.values
     # Smoothed components are oblique; shares add up only in an orthonormal basis.
     matrix = np.linalg.inv(np.linalg.cholesky(fitted.components.gram))

@@ -16,7 +16,7 @@ from eigencurves.base import Array, Indices
 from eigencurves.estimators import scoring
 from eigencurves.estimators.arguments import check_level
 from eigencurves.estimators.fitted import Fitted
-from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators.fpca import FPCA, fitted_of
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.forms import Form
 from eigencurves.inputs.points import listing
@@ -100,8 +100,8 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
     judged by the model alone.
     """
     check_level(level)
-    form = model._form(X)
-    fitted, gross = without_gross_errors(model._fitted, form)
+    fitted, form = fitted_of(model), model._form(X)
+    fitted, gross = without_gross_errors(fitted, form)
     each = level ** (1 / len(_REASONS))
     scores = np.asarray(scoring.scores(fitted, form))
     with serial_blas():

@@ -1,5 +1,6 @@
 """Checking an estimator's settings, and carrying them to the unit axis."""
 
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any
 
@@ -27,6 +28,8 @@ def make_axis(points: Array, domain: Any, period: Any, knots: Any = None) -> Axi
         start, stop = ends
     if period is None:
         return Axis(float(start), float(stop - start))
+    if isinstance(period, timedelta | np.timedelta64):
+        period = float(as_points([period])[0])
     if not _is_number(period) or period <= 0:
         raise ValueError(f"period={period!r} must be a positive number, in the units of the axis.")
     if domain is not None and not np.isclose(stop - start, period, rtol=1e-9, atol=0):
@@ -62,7 +65,7 @@ def make_weights(sample_weight: Any, n_curves: int) -> Array | None:
     of unweighted curves that would be as informative."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = np.asarray(sample_weight, dtype=np.float64).copy()
     if weights.shape != (n_curves,):
         raise ValueError(
             f"sample_weight has shape {weights.shape}, but there are {n_curves} curves. "

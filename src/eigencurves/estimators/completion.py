@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from eigencurves.base import Array, Indices
+from eigencurves.estimators.dask_arrays import in_memory
 from eigencurves.estimators.fitted import Fitted
 from eigencurves.estimators.scoring import by_curve
 from eigencurves.estimators.sparse import predictor_of
@@ -51,7 +52,7 @@ def doubts(fitted: Fitted, form: Form, duals: Array) -> tuple[Indices, Array]:
     on_factors = _factor_duals(predictor)
     white = (fitted.kind != "sparse") * (predictor.beyond + predictor.noise)
     for rows in blocks(len(unsure), max(duals.size, len(on_factors) ** 2)):
-        few = fitted.axis.rescale(form.take(unsure[rows]))
+        few = fitted.axis.rescale(in_memory(form.take(unsure[rows])))
         unseen = np.isnan(_seen(fitted, few))[:, None] * duals
         reach = unseen @ predictor.loadings.T
         covariances[rows] = (

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from eigencurves.base import Array
-from eigencurves.inputs.forms import Gridded
+from eigencurves.inputs.forms import Form, Gridded
 from eigencurves.moments.chunks import InMemory, Summary
 
 _FAN_IN = 8
@@ -75,16 +75,23 @@ def map_curves(curves: Gridded, function: Callable[[Gridded], Array], width: int
     )
 
 
-def with_known_size(curves: Gridded) -> Gridded:
+def with_known_size(form: Form) -> Form:
     """Filtering a Dask array's rows leaves their number unknown until it is computed."""
-    values: Any = curves.values
-    unknown = np.isnan(values.shape[0])
-    return replace(curves, values=values.copy().compute_chunk_sizes()) if unknown else curves
+    values: Any = form.values
+    unknown = is_dask(values) and np.isnan(values.shape[0])
+    return replace(form, values=values.copy().compute_chunk_sizes()) if unknown else form
+
+
+def in_memory(form: Form) -> Form:
+    """The same curves, computed if they are a Dask array."""
+    return replace(form, values=np.asarray(form.values)) if is_dask(form.values) else form
 
 
 def whole_rows(values: Any) -> Any:
     """The same array in blocks that hold whole curves."""
-    return values if values.numblocks[1] == 1 else values.rechunk({0: "auto", 1: -1})
+    if values.numblocks[1] == 1:
+        return values
+    return values.rechunk({1: -1} if np.isnan(values.shape[0]) else {0: "auto", 1: -1})
 
 
 @dataclass(frozen=True, eq=False)

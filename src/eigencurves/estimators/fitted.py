@@ -1,7 +1,7 @@
 """What a fit found, whichever kind of curves it came from."""
 
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -38,7 +38,7 @@ class Fitted:
     filler: FactorModel | None = None
     weights: Array | None = None
 
-    @cached_property
+    @property
     def points(self) -> Array:
         """The grid, ascending, in the user's units."""
         if self.kind == "sparse":
@@ -49,7 +49,7 @@ class Fitted:
     def alpha(self) -> float | Array:
         """The α used, in the user's units."""
         if self.settings.alpha_as_given is not None:
-            return self.settings.alpha_as_given
+            return copy(self.settings.alpha_as_given)
         return self.components.alpha * self.axis.alpha_scale(self.settings.penalty)
 
     def mean_at(self, points: Array) -> Array:

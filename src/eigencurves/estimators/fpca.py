@@ -18,7 +18,7 @@ from eigencurves.estimators.plug_in import EstimatedBiasBounds, estimated_bias_b
 from eigencurves.estimators.sparse import reconstruct
 from eigencurves.estimators.summary import Summary, summarise
 from eigencurves.estimators.uncertainty import inference
-from eigencurves.estimators.validation import as_matrix, later_form, training_form
+from eigencurves.estimators.validation import as_matrix, later_form, lazy_form, training_form
 from eigencurves.inference.prediction import Reconstruction
 from eigencurves.inference.result import Inference
 from eigencurves.inputs.forms import Form
@@ -114,7 +114,7 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Array:
         """The scores (X − mean, γⱼ), (n, K), or for incomplete curves their expectation."""
-        return scoring.scores(self._fitted, self._form(X))
+        return scoring.scores(self._fitted, lazy_form(self, X, self._fitted.column_points))
 
     def inverse_transform(self, X: Any) -> Array:
         """The curves in the span of the components that have the scores `X`, (n, columns)."""
@@ -222,7 +222,11 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         if self._result is None:
             assert self._batches is not None
-            self._result = self._batches.fit(self._settings(self._batches.axis))
+            try:
+                self._result = self._batches.fit(self._settings(self._batches.axis))
+            except ValueError as error:
+                # Also an AttributeError, so that a notebook can display the model between batches.
+                raise NotFittedError(str(error)) from None
         return self._result
 
     def _form(self, X: Any) -> Form:
@@ -243,6 +247,16 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def fitted_of(model: Any) -> Fitted:
+    """What an `FPCA` found, for the functions that take no other kind of model."""
+    if not isinstance(model, FPCA):
+        raise ValueError(
+            f"This needs a fitted FPCA, but got a {type(model).__name__}. Fit FPCA on the curves, "
+            "one variable at a time, or take that step out of the pipeline."
+        )
+    return model._fitted
 
 
 def load(path: str | PathLike[str]) -> FPCA:

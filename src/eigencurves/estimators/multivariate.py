@@ -25,6 +25,7 @@ from eigencurves.estimators.variables import (
     layers,
     measured,
     naming,
+    require_overlap,
 )
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.points import as_points
@@ -107,6 +108,7 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
                 options = {key: values[name] for key, values in own.items()}
                 fits[name], wanted = self._fit_alone(curves[name], weights, len(names), **options)
                 scales.append(_scale(given[name], fits[name], len(names)))
+        require_overlap(curves)
         counted = np.ones(n_subjects) if weights is None else weights
         self._joined: Joined = join(fits, curves, np.array(scales), counted, wanted)
         self._layout = "array" if not isinstance(X, Curves) else "stack"

@@ -1,11 +1,11 @@
 """Fitting sparse curves, and predicting any incomplete ones, in the user's units."""
 
-from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from eigencurves.base import Array
+from eigencurves.estimators.dask_arrays import in_memory
 from eigencurves.estimators.fitted import Fitted
 from eigencurves.inference.prediction import Predictor, Reconstruction
 from eigencurves.inference.predictors import sample_predictor, sparse_predictor
@@ -66,7 +66,7 @@ def fit_visits(visits: Visits, axis: Axis, settings: Settings, weights: Array | 
         fit.mean(grid.points),
         components,
         float(np.square(loadings).sum(axis=0) @ grid.weights) + fit.beyond,
-        fit.noise,
+        float(fit.noise),
         float(counted.sum()),
         evidence=fit,
         weights=weights,
@@ -112,8 +112,8 @@ def score_covariances(fitted: Fitted, form: Form) -> Array:
 
 def reconstruct(fitted: Fitted, form: Form, points: Array, level: float) -> Reconstruction:
     """Each curve and a new measurement of it at `points`, with pointwise bands."""
+    form = in_memory(form)
     if isinstance(form, Gridded):
-        form = replace(form, values=np.asarray(form.values))
         require_finite(form)
     require_measurements(form, form.counts)
     axis = fitted.axis

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigencurves.base import EPSILON, Array, Indices
-from eigencurves.estimators.dask_arrays import OnCluster, is_dask, with_known_size
+from eigencurves.estimators.dask_arrays import OnCluster, is_dask
 from eigencurves.estimators.fitted import Fitted
 from eigencurves.estimators.scoring import by_curve
 from eigencurves.inference.missing import excess_pull
@@ -35,7 +35,6 @@ class Training:
             np.sort(form.column_points), np.sort(fitted.column_points)
         ):
             raise not_training_data("its points differ")
-        form = with_known_size(form) if is_dask(form.values) else form
         weights = training_weights(fitted, form)
         chosen = select(_leverages(fitted, form, weights), weights)
         unit = fitted.axis.rescale(form)

@@ -1,5 +1,6 @@
 """Arrays, frames and `Curves` become validated forms, by scikit-learn's conventions."""
 
+from operator import length_hint
 from typing import Any
 
 import narwhals as nw
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_array
 
 from eigencurves.base import Array
-from eigencurves.estimators.dask_arrays import is_dask
+from eigencurves.estimators.dask_arrays import is_dask, with_known_size
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.forms import Form, Gridded
 from eigencurves.inputs.points import listing, points_and_dated, points_from_labels
@@ -44,11 +45,19 @@ def training_form(estimator: Any, X: Any, points: Any) -> Form:
             f"`points` has {len(where)} entries but the curves have {values.shape[1]} columns. "
             "Give one point a column, with one curve a row."
         )
-    return Gridded(where, values, _row_labels(frame))
+    return with_known_size(Gridded(where, values, _row_labels(frame)))
 
 
 def later_form(estimator: Any, X: Any, column_points: Array) -> Form:
     """Curves for a fitted estimator: an array by position, a frame by label."""
+    form = with_known_size(lazy_form(estimator, X, column_points))
+    if len(form) == 0:
+        raise ValueError("There are no curves. Pass at least 1.")
+    return form
+
+
+def lazy_form(estimator: Any, X: Any, column_points: Array) -> Form:
+    """`later_form` without counting the curves, which could compute a Dask array."""
     if isinstance(X, Curves):
         return X.form
     frame = as_frame(X)
@@ -96,6 +105,19 @@ def as_matrix(X: Any) -> NDArray[Any]:
             raise ValueError(
                 f"The columns {listing(other)} do not hold numbers. Convert them or drop them."
             )
+        if nw.dependencies.is_pandas_dataframe(X) and nw.Object in frame.schema.dtypes():
+            # Among objects, pandas' own mark for a missing value is not taken for NaN.
+            X = np.where(X.isna(), np.nan, X)
+    elif getattr(X, "ndim", None) == 3:
+        raise ValueError(
+            f"X has shape {X.shape}, but needs one curve a row. For an array of shape (curves, "
+            "points, variables), use MultivariateFPCA."
+        )
+    elif isinstance(X, list | tuple) and len({length_hint(row) for row in X}) > 1:
+        raise ValueError(
+            "The curves differ in length. Give each its points with Curves.from_lists(points, "
+            "values), or put NaN in the gaps."
+        )
     return check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,17 @@ def measured(forms: Mapping[Name, Form]) -> dict[Name, Measured]:
             some = on_common_grid(some) or some
         found[name] = Measured(some, rows)
     return found
+
+
+def require_overlap(curves: Mapping[Name, Measured]) -> None:
+    """Refuse variables that are not measured together, since nothing shows how they covary."""
+    for first, second in combinations(curves, 2):
+        shared = np.intersect1d(curves[first].rows, curves[second].rows, assume_unique=True)
+        if len(shared) < 2:
+            raise ValueError(
+                f"Fewer than 2 subjects have both {first!r} and {second!r}, so the data cannot "
+                "show how they covary. Check that their ids match, or fit them apart with FPCA."
+            )
 
 
 def for_each(parameter: str, value: Any, default: Any, names: Sequence[Name]) -> dict[Name, Any]:

@@ -14,9 +14,11 @@ from eigencurves.moments.scatter import Scatter
 from eigencurves.spaces.grid import Grid
 
 _MOST_FACTORS = 16
-_PILOT_CURVES = 2000
+PILOT_CURVES = 2000
 _MOST_ITERATIONS = 100
 _TOLERANCE = 2e-4
+# The share of the variance that stays with the remainder, however exact the curves are.
+LEAST_REMAINDER = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,15 +112,14 @@ class _Sums:
         )
 
 
-def fit_factor_model(chunks: Chunks, grid: Grid) -> FactorModel:
+def fit_factor_model(chunks: Chunks, pilot: Array, grid: Grid) -> FactorModel:
     """Maximum likelihood by EM, with one pass over the chunks an iteration.
 
-    Most iterations run on a pilot sample, which leaves a few for all of the curves.
+    Most iterations run on the `pilot` sample, which leaves a few for all of the curves.
     """
-    pilot = chunks.pilot(_PILOT_CURVES)
     pilot = pilot[(np.abs(pilot) < 1e150).any(axis=1) & ~(np.abs(pilot) >= 1e150).any(axis=1)]
     model = _start(pilot, grid)
-    if len(pilot) > _PILOT_CURVES // 2:
+    if len(pilot) > PILOT_CURVES // 2:
         model = _iterate(model, InMemory(Gridded(grid.points, pilot)), grid, _TOLERANCE)
         return _iterate(model, chunks, grid, 10 * _TOLERANCE)
     return _iterate(model, chunks, grid, _TOLERANCE)
@@ -151,7 +152,8 @@ def _iterate(model: FactorModel, chunks: Chunks, grid: Grid, tolerance: float) -
     for _ in range(_MOST_ITERATIONS):
         sums = reduce_in_pieces(chunks, partial(_expect, model=model), _Sums.__add__)
         previous, model = model, _maximise(model, sums, grid)
-        if _change(previous, model) < tolerance:
+        # A remainder that is still collapsing would hide faint components, or pass for some.
+        if _change(previous, model) < tolerance and model.remainder > 0.9 * previous.remainder:
             break
     return model
 
@@ -200,7 +202,7 @@ def _maximise(model: FactorModel, sums: _Sums, grid: Grid) -> FactorModel:
     return FactorModel(
         model.mean + estimates[0] + centre @ estimates[1:],
         root.T @ estimates[1:],
-        max(squares, 1e-9 * sums.squares) / counts.sum(),
+        max(squares, LEAST_REMAINDER * sums.squares) / counts.sum(),
     )
 
 
@@ -225,7 +227,8 @@ def _from_neighbours(estimates: Array, mean: Array, grid: Grid, weak: NDArray[np
 
 def _change(before: FactorModel, after: FactorModel) -> float:
     """The relative change of the covariance, in the Frobenius norm."""
-    old, new = before.loadings, after.loadings
+    scale = np.abs(after.loadings).max()
+    old, new = before.loadings / scale, after.loadings / scale
     own, previous, shared = (
         ((a @ b.T) ** 2).sum() for a, b in [(new, new), (old, old), (new, old)]
     )

@@ -80,4 +80,7 @@ def _whitened(scatter: Scatter, noise: Array) -> Scatter:
 def _without_noise(spectrum: Array, level: float, aspect: float) -> Array:
     """Invert the spiked model, in which a variance v shows as (v + level)(1 + aspect·level/v)."""
     excess = spectrum - level * (1 + aspect)
-    return np.maximum(excess + np.sqrt(np.maximum(excess**2 - 4 * aspect * level**2, 0)), 0) / 2
+    edge = 2 * np.sqrt(aspect) * level
+    # Squaring a variance could leave the range of floats.
+    root = np.sqrt(np.maximum(excess - edge, 0)) * np.sqrt(np.maximum(excess + edge, 0))
+    return np.maximum(excess + root, 0) / 2

@@ -79,7 +79,8 @@ def _try(
     kept, rivals = eigenvalues[:count, None], np.maximum(eigenvalues[count:], 0.0)
     freedom = max(n_curves - 1 - taken, 1.0)
     # A gap smaller than its own sampling error turns a component no further.
-    turning = (rivals / np.sqrt((kept - rivals) ** 2 + kept * rivals / freedom)).sum(axis=1)
+    ratios = rivals / kept
+    turning = (ratios / np.sqrt((1 - ratios) ** 2 + ratios / freedom)).sum(axis=1)
     if len(rivals):
         turning += max(smoothed.trace() - eigenvalues.sum(), 0.0) / (kept[:, 0] - rivals[-1] / 2)
     components = smoother.back(directions[:count])
