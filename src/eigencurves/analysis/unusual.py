@@ -40,7 +40,7 @@ class Outliers:
     residual_distance : the root mean square of what the components leave, for an unusual shape.
     peak_distance : the largest single value that they leave, for a spike.
     level : about the share of ordinary curves that are within all three cut-offs.
-    n_set_aside : how many curves were gross errors that had spoilt the model. If any, the distances
+    set_aside : (n,) which curves were gross errors that had spoilt the model. If any, the distances
         are from the model fitted again without them.
     """
 
@@ -52,7 +52,11 @@ class Outliers:
     residual_cutoff: float
     peak_cutoff: float
     level: float
-    n_set_aside: int = 0
+    set_aside: NDArray[np.bool_]
+
+    @property
+    def n_set_aside(self) -> int:
+        return int(self.set_aside.sum())
 
     @property
     def severity(self) -> Array:
@@ -130,7 +134,7 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
     ids = X.ids if isinstance(X, Curves) else form.ids
     names = np.arange(len(form)) if ids is None else np.asarray(ids)
     cutoffs = score, max(residual, floor), max(peak, floor)
-    return Outliers(names, distances, residuals, peaks, *cutoffs, level, int(gross.sum()))
+    return Outliers(names, distances, residuals, peaks, *cutoffs, level, gross)
 
 
 def _residuals(fitted: Fitted, form: Form, scores: Array) -> Array:

@@ -31,6 +31,7 @@ from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.points import as_points
 from eigencurves.solver.joint import fair_alpha
 from eigencurves.solver.ties import exact_ties, warn_of_ties
+from eigencurves.threads import serial_blas
 
 # The settings that a variable may have to itself, with their defaults.
 _OWN = {
@@ -91,6 +92,7 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.noise = noise
         self.knots = knots
 
+    @serial_blas()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "MultivariateFPCA":
         """Find the components. Whole-number weights count as repeated subjects."""
         self.__dict__.pop("_joined", None)

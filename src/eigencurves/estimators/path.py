@@ -16,6 +16,7 @@ from eigencurves.solver.fit import Sample
 from eigencurves.spaces.banded import GridSpace
 from eigencurves.spaces.resolution import space_for
 from eigencurves.spaces.spectral import KnotSpace
+from eigencurves.threads import serial_blas
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,7 @@ class SmoothingPath:
         return converted(unit, lambda at: on_points(self._fitted, at[self._steps]))
 
 
+@serial_blas()
 def smoothing_path(fitted: Fitted, form: Form, alphas: Any) -> SmoothingPath:
     """The path through `alphas`, in their order; by default an ascending range about the fit's."""
     if fitted.kind == "sparse":

@@ -25,6 +25,7 @@ from eigencurves.solver.fit import BATCH_RESOLUTION, Settings
 from eigencurves.solver.shrinkage import Posterior, View, regress, regress_locally, smoothers_for
 from eigencurves.spaces.axis import Axis
 from eigencurves.spaces.resolution import build_space
+from eigencurves.threads import serial_blas
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         self.penalty = penalty
         self.noise = noise
 
+    @serial_blas()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "FPCRegression":
         """Find β. Whole-number weights count as repeated curves."""
         self.__dict__.pop("coef_", None)

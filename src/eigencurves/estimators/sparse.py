@@ -80,6 +80,7 @@ def weighted_subjects(visits: Visits, weights: Array | None) -> tuple[Visits, Ar
     return visits.take(np.flatnonzero(weights)), weights[weights > 0]
 
 
+@serial_blas()
 def predictor_of(fitted: Fitted) -> Predictor:
     """The law of a new curve, found when first needed. A loaded model has it as its evidence."""
     evidence, components = fitted.evidence, fitted.components

@@ -24,6 +24,7 @@ from eigencurves.spaces.resolution import space_for
 from eigencurves.threads import serial_blas
 
 
+@serial_blas()
 def inference(fitted: Fitted, form: Form, level: float, target: str, rng: Any) -> Inference:
     """Intervals for the "population" or the "smoothed" `target`."""
     if not isinstance(target, str) or target not in ("population", "smoothed"):
@@ -51,11 +52,9 @@ def _of_gridded(
     curves, components = training.subsample, training.fitted.components
     if target == "smoothed":
         sample = training.sample()
-        with serial_blas():
-            return for_smoothed(sample, curves, components, level, rng)
+        return for_smoothed(sample, curves, components, level, rng)
     sample, alpha = _suited_to_estimation(training)
-    with serial_blas():
-        return for_population(sample, curves, components, alpha, level, rng)
+    return for_population(sample, curves, components, alpha, level, rng)
 
 
 def _of_sparse(
@@ -80,17 +79,16 @@ def _of_sparse(
         ):
             raise not_training_data("its mean differs")
     subjects, weights = weighted_subjects(axis.rescale(visits), fitted.weights)
-    with serial_blas():
-        standard = replace(subjects, values=(subjects.values - fit.level) / fit.scale)
-        likelihood = Likelihood(standard, weights, fit.basis)
-        mismatch = abs(likelihood.cost(fit.state.model)[0] - fit.state.cost)
-        if mismatch > likelihood.n_values * (1e-9 + 1e-13 / fit.state.model.residual):
-            raise not_training_data("its likelihood differs")
-        space = space_for(
-            fitted.grid, fitted.settings.penalty, np.min(alpha), 2 * len(components.values)
-        )
-        smoother = HalfSmoother(space, float(np.min(alpha)))
-        return sparse_intervals(fit, likelihood, smoother, components, level, rng)
+    standard = replace(subjects, values=(subjects.values - fit.level) / fit.scale)
+    likelihood = Likelihood(standard, weights, fit.basis)
+    mismatch = abs(likelihood.cost(fit.state.model)[0] - fit.state.cost)
+    if mismatch > likelihood.n_values * (1e-9 + 1e-13 / fit.state.model.residual):
+        raise not_training_data("its likelihood differs")
+    space = space_for(
+        fitted.grid, fitted.settings.penalty, np.min(alpha), 2 * len(components.values)
+    )
+    smoother = HalfSmoother(space, float(np.min(alpha)))
+    return sparse_intervals(fit, likelihood, smoother, components, level, rng)
 
 
 def _suited_to_estimation(training: Training) -> tuple[Sample, float | Array]:
