@@ -36,7 +36,7 @@ def inference(fitted: Fitted, form: Form, level: float, target: str, rng: Any) -
         found = _of_sparse(fitted, visits, level, generator, target)
     else:
         found = _of_gridded(Training.of(fitted, form), level, generator, target)
-    warn_of_ties(found.tied, stacklevel=3)
+    warn_of_ties(found.tied, stacklevel=4)
     return replace(
         found,
         points=fitted.points,

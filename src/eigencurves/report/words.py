@@ -100,7 +100,8 @@ def ties(pairs: Iterable[tuple[int, int]], count: int) -> str:
 def gross_errors(found: Outliers) -> str:
     """The warning on curves that have spoilt the fit."""
     count = found.n_set_aside
-    names = [name(each) for each in found.ids[found.set_aside][:_MOST_NAMED]]
+    worst_first = found.rows[found.set_aside[found.rows]]
+    names = [name(each) for each in found.ids[worst_first[:_MOST_NAMED]]]
     more = [f"{count - len(names):,} more"] * (count > len(names))
     return (
         f"The components and scores are distorted by {counted(count, 'curve')} far from all the "
