@@ -60,8 +60,7 @@ def _median_curve(fitted: Fitted, form: Form) -> Array:
         seen = np.flatnonzero(counts >= min(3, counts.max()))
         unit, medians = fitted.axis.unit(form.points[seen]), ordered[counts[seen] // 2, seen]
     else:
-        some = form.take(_some(np.arange(len(form)), 2000))
-        visits = some.to_visits() if isinstance(some, Gridded) else some
+        visits = form.take(_some(np.arange(len(form)), 2000)).to_visits()
         places = fitted.axis.unit(visits.points)
         bins = np.array_split(np.argsort(places), np.clip(len(places) // 15, 1, 50))
         unit, medians = (

@@ -10,7 +10,7 @@ from eigencurves.estimators.fitted import Fitted
 from eigencurves.estimators.scoring import by_curve
 from eigencurves.estimators.sparse import predictor_of
 from eigencurves.inference.prediction import Predictor
-from eigencurves.inputs.forms import Form, Gridded, Visits
+from eigencurves.inputs.forms import Form, Gridded
 
 _BLOCK_CELLS = 2**21
 
@@ -73,7 +73,7 @@ def _seen(fitted: Fitted, form: Form) -> Array:
     grid = fitted.grid.points
     if fitted.kind == "sparse":
         return np.full((len(form), len(grid)), np.nan)
-    visits = form if isinstance(form, Visits) else form.to_visits()
+    visits = form.to_visits()
     places = np.searchsorted(grid[:-1], visits.points - 1e-10)
     on_grid = np.abs(grid[places] - visits.points) <= 1e-10
     cells, size = (places + len(grid) * visits.owners)[on_grid], len(form) * len(grid)
@@ -86,7 +86,7 @@ def mean_squares(fitted: Fitted, form: Form) -> Array:
     """The mean square (n,) of each centred curve: over the axis, or else over its measurements."""
 
     def incomplete(some: Form) -> Array:
-        visits = some if isinstance(some, Visits) else some.to_visits()
+        visits = some.to_visits()
         squares = (visits.values - fitted.mean_at(visits.points)) ** 2
         return (np.bincount(visits.owners, squares) / visits.counts)[:, None]
 

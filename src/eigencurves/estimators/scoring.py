@@ -38,14 +38,18 @@ def squared_residuals(fitted: Fitted, form: Form) -> Array:
         centred -= weights_on_components(fitted, centred @ components.duals.T) @ components.values
         return (np.square(centred, out=centred) @ fitted.grid.weights)[:, None]
 
-    def incomplete(some: Form) -> Array:
-        if isinstance(some, Gridded) and len(blocks := some.blocks(2**19)) > 1:
-            return np.vstack([incomplete(some.part(rows)) for rows in blocks])
-        visits = some if isinstance(some, Visits) else some.to_visits()
-        multiples = weights_on_components(fitted, scores(fitted, some))[visits.owners]
-        shapes = fitted.components_at(visits.points)
-        errors = visits.values - fitted.mean_at(visits.points) - (multiples * shapes.T).sum(axis=1)
+    def over_measurements(visits: Visits, multiples: Array) -> Array:
+        projected = (multiples[visits.owners] * fitted.components_at(visits.points).T).sum(axis=1)
+        errors = visits.values - fitted.mean_at(visits.points) - projected
         return (np.bincount(visits.owners, errors**2) / visits.counts)[:, None]
+
+    def incomplete(some: Form) -> Array:
+        multiples = weights_on_components(fitted, scores(fitted, some))
+        if isinstance(some, Visits):
+            return over_measurements(some, multiples)
+        # As visits, a whole grid would take several times its own memory.
+        parts = ((some.part(rows).to_visits(), multiples[rows]) for rows in some.blocks(2**19))
+        return np.vstack([over_measurements(*part) for part in parts])
 
     return by_curve(fitted, form, 1, complete, incomplete)[:, 0] * fitted.axis.length
 
@@ -98,8 +102,7 @@ def _on_fitted_grid(fitted: Fitted, form: Form) -> tuple[Indices | slice, Gridde
             return slice(None), unit
     expected = np.sort(fitted.column_points)
     rows = np.flatnonzero(form.counts == len(expected))
-    some = form.take(rows)
-    visits = some if isinstance(some, Visits) else some.to_visits()
+    visits = form.take(rows).to_visits()
     points, values = (flat.reshape(-1, len(expected)) for flat in (visits.points, visits.values))
     matching = (np.abs(points - expected) <= 1e-10 * fitted.axis.length).all(axis=1)
     return rows[matching], Gridded(fitted.axis.unit(expected), values[matching])

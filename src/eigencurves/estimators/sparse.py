@@ -13,7 +13,7 @@ from eigencurves.inputs.forms import Form, Gridded, Visits, require_finite, requ
 from eigencurves.moments.scatter import Scatter
 from eigencurves.moments.sparse.fit import SparseFit, fit_sparse
 from eigencurves.solver.components import solve, solve_each
-from eigencurves.solver.count import AUTO_MOST, AUTO_SHARE, count_for_share
+from eigencurves.solver.count import AUTO_MOST, AUTO_SHARE, check_count, count_for_share
 from eigencurves.solver.covariance import Covariance
 from eigencurves.solver.fit import Settings
 from eigencurves.spaces.axis import Axis
@@ -32,11 +32,8 @@ def fit_visits(visits: Visits, axis: Axis, settings: Settings, weights: Array | 
     wanted = len(alpha) if isinstance(alpha, np.ndarray) else wanted
     least_rank = wanted if isinstance(wanted, int) else 0
     subjects, counted = weighted_subjects(visits, weights)
-    if least_rank >= len(subjects) > 1:
-        raise ValueError(
-            f"n_components={least_rank} is too many for {len(subjects)} curves, since centring "
-            f"uses up one direction. Ask for at most {len(subjects) - 1}, or add curves."
-        )
+    if len(subjects) > 1:
+        check_count(least_rank, len(subjects))
     with serial_blas():
         fit = fit_sparse(
             subjects,

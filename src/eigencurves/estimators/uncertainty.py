@@ -14,7 +14,7 @@ from eigencurves.inference.bands import converted
 from eigencurves.inference.intervals import for_population, for_smoothed
 from eigencurves.inference.result import Inference
 from eigencurves.inference.sparse import sparse_intervals
-from eigencurves.inputs.forms import Form, Gridded, Visits, require_measurements
+from eigencurves.inputs.forms import Form, Visits, require_measurements
 from eigencurves.moments.sparse.fit import SparseFit
 from eigencurves.moments.sparse.likelihood import Likelihood
 from eigencurves.solver.covariance import HalfSmoother
@@ -32,7 +32,7 @@ def inference(fitted: Fitted, form: Form, level: float, target: str, rng: Any) -
     generator = np.random.default_rng(rng)
     if fitted.kind == "sparse":
         training_weights(fitted, form)
-        visits = form.to_visits() if isinstance(form, Gridded) else form
+        visits = form.to_visits()
         found = _of_sparse(fitted, visits, level, generator, target)
     else:
         found = _of_gridded(Training.of(fitted, form), level, generator, target)

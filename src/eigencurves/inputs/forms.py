@@ -114,6 +114,10 @@ class Visits:
         source = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], counts)
         return Visits(offsets, self.points[source], self.values[source], _names(self.ids, rows))
 
+    def to_visits(self) -> "Visits":
+        """Itself, so that either form can be asked for its visits."""
+        return self
+
     @cached_property
     def owners(self) -> Indices:
         """The curve that each measurement belongs to, (measurements,)."""
@@ -135,6 +139,11 @@ def curve_name(form: Form, row: int) -> str:
         return f"the curve in row {row if form.ids is None else form.ids[row]}"
     name = form.ids[row]
     return f"curve {name}" if isinstance(name, int | np.integer) else f"curve {str(name)!r}"
+
+
+def no_variation() -> ValueError:
+    """The refusal of curves that do not differ, whichever route finds that out."""
+    return ValueError("The curves are all the same, so they have no components. Check the data.")
 
 
 def require_measurements(form: Form, counts: Indices) -> None:

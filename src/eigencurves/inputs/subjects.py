@@ -104,10 +104,9 @@ def take_rows(form: Form, rows: Indices, ids: NDArray[Any]) -> Form:
         if absent.any():
             values = np.where(absent[:, None], np.nan, values)
         return Gridded(form.column_points, values, ids)
-    counts = np.where(absent, 0, form.counts[rows])
-    offsets = np.concatenate([[0], np.cumsum(counts)])
-    source = np.arange(offsets[-1]) + np.repeat(form.offsets[rows] - offsets[:-1], counts)
-    return Visits(offsets, form.points[source], form.values[source], ids)
+    present = form.take(rows[~absent])
+    offsets = present.offsets[np.concatenate([[0], np.cumsum(~absent)])]
+    return Visits(offsets, present.points, present.values, ids)
 
 
 def per_subject(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from eigencurves.base import Array, Indices
-from eigencurves.inputs.forms import Gridded, require_finite, require_measurements
+from eigencurves.inputs.forms import Gridded, no_variation, require_finite, require_measurements
 from eigencurves.moments.chunks import Chunk, Chunks, InMemory, reduce_in_pieces
 from eigencurves.moments.scatter import Scatter
 from eigencurves.spaces.grid import Grid
@@ -140,7 +140,7 @@ def _start(pilot: Array, grid: Grid) -> FactorModel:
     rank = int(np.clip(np.median(counts) // 3, 1, min(_MOST_FACTORS, len(mean) - 1)))
     scatter = Scatter.of(bridged / np.sqrt(len(pilot)))
     if scatter.trace() <= 1e-30 * mean @ mean:
-        raise ValueError("The curves are all the same, so they have no components. Check the data.")
+        raise no_variation()
     variances, directions = scatter.leading(rank)
     remainder = max(scatter.trace() - variances.sum(), 1e-6 * variances[0]) / len(mean)
     return FactorModel(

@@ -121,8 +121,7 @@ def reconstruction(
 
 def measurements(form: Form, rows: Indices) -> Visits:
     """What was measured of some curves, without the gaps."""
-    some = form.take(rows)
-    return some if isinstance(some, Visits) else some.to_visits()
+    return form.take(rows).to_visits()
 
 
 def _group_labels(X: Any, groups: Any, n_curves: int) -> Any:

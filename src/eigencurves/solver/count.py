@@ -14,6 +14,15 @@ AUTO_MOST = 20
 _COARSE_VIEWS = (12, 32, 96)
 
 
+def check_count(wanted: int, n_curves: float) -> None:
+    """Refuse more components than so many curves can have."""
+    if wanted >= n_curves:
+        raise ValueError(
+            f"n_components={wanted} is too many for {n_curves:g} curves, since centring uses up "
+            f"one direction. Ask for at most {np.ceil(n_curves) - 1:g}, or add curves."
+        )
+
+
 def count_for_share(variances: Array, total: float, share: float) -> int:
     """The fewest of the descending `variances` that hold `share` of `total`, or all of them."""
     return min(int(np.searchsorted(variances.cumsum(), share * total)) + 1, len(variances))

@@ -8,10 +8,11 @@ from typing import Literal
 import numpy as np
 
 from eigencurves.base import EPSILON, Array, Penalty, ResolutionWarning
+from eigencurves.inputs.forms import no_variation
 from eigencurves.moments.moments import Moments, Source
 from eigencurves.moments.projection import Projection
 from eigencurves.solver.components import Components, solve, solve_each
-from eigencurves.solver.count import choose_count
+from eigencurves.solver.count import check_count, choose_count
 from eigencurves.solver.covariance import Covariance
 from eigencurves.solver.cross_validation import Search, choose_alpha
 from eigencurves.solver.noise import Noise, estimate_noise
@@ -60,9 +61,7 @@ class Sample:
         noise = estimate_noise(moments) if settings.noise is None else Noise(settings.noise)
         sample = Sample(space, moments, noise)
         if sample.total_variance <= sample.floor:
-            raise ValueError(
-                "The curves are all the same, so they have no components. Check the data."
-            )
+            raise no_variation()
         return sample
 
     @cached_property
@@ -91,12 +90,7 @@ class Sample:
         if not isinstance(wanted, int):
             n_curves = self.moments.count
             return choose_count(self.covariance, n_curves, self.total_variance, self.noise, wanted)
-        if wanted >= self.moments.count:
-            raise ValueError(
-                f"n_components={wanted} is too many for {self.moments.count:g} curves, since "
-                "centring uses up one direction. Ask for at most "
-                f"{np.ceil(self.moments.count) - 1:g}, or add curves."
-            )
+        check_count(wanted, self.moments.count)
         return wanted
 
 

@@ -34,7 +34,7 @@ class Reading:
     Attributes
     ----------
     layout : "wide", "long" or "columns".
-    id_name, point_name, value_name, unit : the file's own names, or None where it has none.
+    point_name, value_name, unit : the file's own names, or None where it has none.
     labels : a wide table's headers, one for each of `curves.form.column_points`; else None.
     keywords : the arguments with which `read_curves` repeats this read.
     notes : sentences on which columns were taken as what, and on what was left out.
@@ -42,7 +42,6 @@ class Reading:
 
     curves: Curves
     layout: str
-    id_name: str | None
     point_name: str | None
     value_name: str | None
     unit: str | None
@@ -169,7 +168,6 @@ def _reading(source: Source, block: Block, curves_before: int, skipped: list[int
     return Reading(
         curves,
         plan.layout,
-        id_name=" ".join(column.label for column in plan.ids).strip() or None,
         point_name=(plan.point.label or None) if plan.point else spelling.axis_name,
         value_name=(plan.values[0].label or None) if long else spelling.value_name,
         unit=spelling.suffix or None,

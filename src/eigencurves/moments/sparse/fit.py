@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from eigencurves.base import Array, Penalty
-from eigencurves.inputs.forms import Visits
+from eigencurves.inputs.forms import Visits, no_variation
 from eigencurves.moments.sparse.descent import LEAST_VARIANCE, State, descend, restore_sizes
 from eigencurves.moments.sparse.design import (
     FINEST,
@@ -99,12 +99,12 @@ def fit_sparse(
     level = float(np.average(visits.values, weights=weights[visits.owners]))
     scale = float(np.average((visits.values - level) ** 2, weights=weights[visits.owners]) ** 0.5)
     if np.ptp(visits.values) == 0:
-        raise _no_variation()
+        raise no_variation()
     visits = replace(visits, values=(visits.values - level) / scale)
     search = _Search(visits, weights, axis.periodic, penalty, knots, least_rank)
     state = search.settle(search.blank(), LEAST_VARIANCE)
     if state.model.residual < 10 * LEAST_VARIANCE:
-        raise _no_variation()
+        raise no_variation()
     least_residual = max((noise or 0.0) / scale**2, LEAST_VARIANCE)
     state = search.grow(state, least_rank, least_residual)
     while search.misses_detail(state):
@@ -119,10 +119,6 @@ def fit_sparse(
     if noise is None:
         noise = residual * white_share(visits, weights, basis, state.model)
     return SparseFit(basis, state, level, scale, noise, max(residual - noise, 0.0))
-
-
-def _no_variation() -> ValueError:
-    return ValueError("The curves are all the same, so they have no components. Check the data.")
 
 
 class _Search:
