@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import saved_models
 from planted import draw
 
 from eigencurves import FPCA, Curves, load
@@ -149,3 +150,15 @@ def test_a_failed_save_keeps_the_earlier_file(path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         load(FIXTURE).save(path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize("kind", saved_models.kinds(*saved_models.training_curves()))
+@pytest.mark.parametrize("folder", sorted(FIXTURE.parent.glob("format_*")), ids=lambda f: f.name)
+def test_every_kind_of_model_in_every_format_gives_its_results(folder, kind, path):
+    with np.load(folder / "expected.npz") as file:
+        expected = dict(file)
+    curves = saved_models.kinds(expected["values"], expected["chances"])[kind][1]
+    load(folder / f"{kind}.npz").save(path)
+    for model in (load(folder / f"{kind}.npz"), load(path)):
+        for name, found in saved_models.results(model, curves).items():
+            np.testing.assert_allclose(found, expected[f"{kind}.{name}"], 1e-7, 1e-9, err_msg=name)
