@@ -7,7 +7,7 @@ from planted import draw, waves
 from scipy import stats
 
 from eigencurves import FPCA, Curves, compare_groups
-from eigencurves.analysis.permutation import permutation_p_value, welch
+from eigencurves._groups.permutation import permutation_p_value, welch
 
 POINTS = np.linspace(0, 1, 30)
 HALVES = np.arange(80) % 2

@@ -10,11 +10,11 @@ from planted import VARIANCES, brownian, draw, waves
 from scipy.special import logit
 
 from eigencurves import FPCA, Curves, TiedEigenvaluesWarning, load
-from eigencurves.estimators.training import Training
-from eigencurves.inference.bands import gaussian_draws, simultaneous_critical
-from eigencurves.inference.influence import Linearisation
-from eigencurves.inference.intervals import for_population
-from eigencurves.inference.subsample import select
+from eigencurves._inference.bands import gaussian_draws, simultaneous_critical
+from eigencurves._inference.influence import Linearisation
+from eigencurves._inference.intervals import for_population
+from eigencurves._inference.subsample import select
+from eigencurves.estimators._training import Training
 
 POINTS = np.linspace(0, 1, 41)
 FIELDS = ("eigenvalues", "explained_variance_ratio", "pointwise", "simultaneous")

@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_score
 from visits import cohort
 
 from eigencurves import FPCA, Curves
-from eigencurves.inference.prediction import Predictor
+from eigencurves._inference.prediction import Predictor
 from eigencurves.inputs.forms import Gridded
 
 GRID = np.linspace(0, 1, 41)

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from eigencurves._solver.components import solve
+from eigencurves._solver.covariance import Covariance
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.polynomial import Polynomial
@@ -9,18 +11,16 @@ from numpy.testing import assert_allclose
 from planted import brownian, distance, draw, trapezoid
 
 from eigencurves import FPCA
+from eigencurves._moments.complete import Complete
+from eigencurves._moments.projection import Projection
+from eigencurves._sources.source import InMemory
+from eigencurves._spaces.axis import penalty_order
+from eigencurves._spaces.banded import BandedSpace
+from eigencurves._spaces.grid import Grid
+from eigencurves._spaces.resolution import build_space, resolution_for
+from eigencurves._spaces.spectral import SpectralSpace
+from eigencurves._spaces.splines import degree_for
 from eigencurves.inputs.forms import Gridded
-from eigencurves.moments.chunks import InMemory
-from eigencurves.moments.complete import Complete
-from eigencurves.moments.projection import Projection
-from eigencurves.solver.components import solve
-from eigencurves.solver.covariance import Covariance
-from eigencurves.spaces.axis import penalty_order
-from eigencurves.spaces.banded import BandedSpace
-from eigencurves.spaces.grid import Grid
-from eigencurves.spaces.resolution import build_space, resolution_for
-from eigencurves.spaces.spectral import SpectralSpace
-from eigencurves.spaces.splines import degree_for
 
 FINE = np.linspace(0, 1, 40_001)
 

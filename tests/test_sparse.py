@@ -8,9 +8,9 @@ from visits import cohort, rising
 
 import eigencurves
 from eigencurves import FPCA, Curves
+from eigencurves._moments.sparse.likelihood import Likelihood, Parameters
+from eigencurves._spaces.splines import SplineBasis
 from eigencurves.inputs.forms import Visits
-from eigencurves.moments.sparse.likelihood import Likelihood, Parameters
-from eigencurves.spaces.splines import SplineBasis
 
 FINE = np.linspace(0, 1, 1001)
 

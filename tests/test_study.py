@@ -5,10 +5,11 @@ from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
+from eigencurves._solver.components import solve
 from matplotlib.image import imread
 
 from eigencurves import FPCA, theory
-from eigencurves.solver.components import solve
+from eigencurves._threads import serial_blas
 from eigencurves.study import run_study
 from eigencurves.study.bias import check_bias
 from eigencurves.study.claims import between, near
@@ -17,7 +18,6 @@ from eigencurves.study.existence import check_existence
 from eigencurves.study.limits import check_limits
 from eigencurves.study.rates import check_best_alpha, check_rates
 from eigencurves.study.simulation import Effort
-from eigencurves.threads import serial_blas
 
 RESULTS = ("Theorem 3.1", "Theorem 4.1", "Theorem 4.2", "Corollary 4.1", "Corollary 4.2")
 FIGURES = {"bias_bounds", "error_rates", "normal_quantiles", "coverage", "best_alpha"}

@@ -10,17 +10,17 @@ if TYPE_CHECKING:
     from eigencurves import datasets as datasets
     from eigencurves import plot as plot
     from eigencurves import theory as theory
-    from eigencurves.analysis.groups import compare_groups as compare_groups
-    from eigencurves.analysis.rotation import varimax as varimax
-    from eigencurves.analysis.unusual import outliers as outliers
+    from eigencurves._groups.comparison import compare_groups as compare_groups
+    from eigencurves._multivariate.estimator import MultivariateFPCA as MultivariateFPCA
+    from eigencurves._outliers.distances import outliers as outliers
+    from eigencurves._regression.estimator import FPCRegression as FPCRegression
+    from eigencurves._rotation import varimax as varimax
     from eigencurves.base import EigencurvesWarning as EigencurvesWarning
     from eigencurves.base import Interval as Interval
     from eigencurves.base import ResolutionWarning as ResolutionWarning
     from eigencurves.base import TiedEigenvaluesWarning as TiedEigenvaluesWarning
-    from eigencurves.estimators.fpca import FPCA as FPCA
-    from eigencurves.estimators.fpca import load as load
-    from eigencurves.estimators.multivariate import MultivariateFPCA as MultivariateFPCA
-    from eigencurves.estimators.regression import FPCRegression as FPCRegression
+    from eigencurves.estimators._fpca import FPCA as FPCA
+    from eigencurves.estimators._fpca import load as load
     from eigencurves.inputs.curves import Curves as Curves
     from eigencurves.inputs.files import read_curves as read_curves
 
@@ -29,17 +29,17 @@ __version__ = "0.1.0"
 _HOMES = {
     "Curves": "inputs.curves",
     "EigencurvesWarning": "base",
-    "FPCA": "estimators.fpca",
-    "FPCRegression": "estimators.regression",
+    "FPCA": "estimators._fpca",
+    "FPCRegression": "_regression.estimator",
     "Interval": "base",
-    "MultivariateFPCA": "estimators.multivariate",
+    "MultivariateFPCA": "_multivariate.estimator",
     "ResolutionWarning": "base",
     "TiedEigenvaluesWarning": "base",
-    "compare_groups": "analysis.groups",
-    "load": "estimators.fpca",
-    "outliers": "analysis.unusual",
+    "compare_groups": "_groups.comparison",
+    "load": "estimators._fpca",
+    "outliers": "_outliers.distances",
     "read_curves": "inputs.files",
-    "varimax": "analysis.rotation",
+    "varimax": "_rotation",
 }
 _SUBPACKAGES = ("datasets", "plot", "theory")
 

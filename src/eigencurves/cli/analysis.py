@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from eigencurves import __version__
-from eigencurves.analysis.groups import compare_groups
-from eigencurves.analysis.unusual import outliers
+from eigencurves._fitting.route import TooSparseError
+from eigencurves._groups.comparison import compare_groups
+from eigencurves._outliers.distances import outliers
 from eigencurves.base import EigencurvesWarning, Interval, TiedEigenvaluesWarning
 from eigencurves.cli.terminal import Progress, with_flags
-from eigencurves.estimators.fitting import TooSparseError
-from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators._fpca import FPCA
+from eigencurves.estimators._summary import as_text
 from eigencurves.estimators.large_files import LargeFile, Survey
-from eigencurves.estimators.summary import as_text
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files import ReadOptions, read_batches, read_file
 from eigencurves.inputs.files.words import fold

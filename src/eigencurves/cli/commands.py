@@ -12,9 +12,9 @@ from eigencurves.cli.output import results_folder
 from eigencurves.cli.tables import write_components, write_scores
 from eigencurves.cli.terminal import Progress, printable
 from eigencurves.datasets import EL_NINO_FILE
-from eigencurves.estimators import storage
-from eigencurves.estimators.fpca import FPCA, load
-from eigencurves.estimators.summary import summarise
+from eigencurves.estimators import _model_file as model_file
+from eigencurves.estimators._fpca import FPCA, load
+from eigencurves.estimators._summary import summarise
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files import Reading, ReadOptions, read_batches
 from eigencurves.report.findings import Request
@@ -39,7 +39,7 @@ def fit(arguments: Namespace, step: Progress) -> str:
 def apply(arguments: Namespace, step: Progress) -> str:
     saved = arguments.model / "model.npz" if arguments.model.is_dir() else arguments.model
     model, options = load(saved), _read_options(arguments)
-    time_unit = storage.saved_time_unit(saved)
+    time_unit = model_file.saved_time_unit(saved)
     out = arguments.out or Path(f"eigencurves-{arguments.file.stem}-scores")
     counts, description = {"n_curves": 0, "n_observations": 0}, ""
 
@@ -93,7 +93,7 @@ def _fit(request: Request, out: Path, as_json: bool, step: Progress) -> str:
         write_scores(folder / "scores.csv", model, batches)
         write_components(folder / "components.csv", model, dated)
         (folder / "summary.json").write_text(summary + "\n", "utf-8")
-        storage.save(model, folder / "model.npz", findings.reading.time_unit)
+        model_file.save(model, folder / "model.npz", findings.reading.time_unit)
         step("Drawing the report")
         # Imported late, so that a refusal does not wait for matplotlib.
         from eigencurves.report.page import render

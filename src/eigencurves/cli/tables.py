@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigencurves.estimators.fpca import FPCA
-from eigencurves.estimators.summary import as_text
+from eigencurves.estimators._fpca import FPCA
+from eigencurves.estimators._summary import as_text
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.points import point_text
 

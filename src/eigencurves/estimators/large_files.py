@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from eigencurves._fitting.route import fit_chunks
+from eigencurves._inference.result import Inference
+from eigencurves._sources.source import Chunk, InMemory, Summary
+from eigencurves._spaces.axis import Axis
 from eigencurves.base import Array, Interval
-from eigencurves.estimators.fitting import fit_chunks
-from eigencurves.estimators.fpca import FPCA
-from eigencurves.estimators.storage import model_with
-from eigencurves.inference.result import Inference
+from eigencurves.estimators._fpca import FPCA
+from eigencurves.estimators._model_file import model_with
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files import Reading, ReadOptions, read_batches
 from eigencurves.inputs.forms import Gridded
-from eigencurves.moments.chunks import Chunk, InMemory, Summary
-from eigencurves.spaces.axis import Axis
 
 _SAMPLE_CURVES = 10_000
 _SAMPLE_CELLS = 2**22

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from eigencurves.analysis.groups import GroupComparison
-from eigencurves.analysis.rotation import Rotation
-from eigencurves.analysis.unusual import Outliers
-from eigencurves.estimators.summary import percent
+from eigencurves._groups.comparison import GroupComparison
+from eigencurves._outliers.distances import Outliers
+from eigencurves._rotation import Rotation
+from eigencurves.estimators._summary import percent
 from eigencurves.plot import style
 
 _MOST_NAMED = 5

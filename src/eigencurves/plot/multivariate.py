@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from eigencurves.estimators.multivariate import MultivariateFPCA
-from eigencurves.estimators.summary import percent
+from eigencurves._multivariate.estimator import MultivariateFPCA
+from eigencurves.estimators._summary import percent
 from eigencurves.plot import style
 from eigencurves.plot.shapes import Which, chosen
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from eigencurves.estimators.regression import FPCRegression
+from eigencurves._regression.estimator import FPCRegression
 from eigencurves.plot import style
 
 _MOST_INTERVALS = 300

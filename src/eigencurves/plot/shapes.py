@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from eigencurves.estimators.fpca import FPCA
-from eigencurves.estimators.summary import percent
+from eigencurves.estimators._fpca import FPCA
+from eigencurves.estimators._summary import percent
 from eigencurves.plot import style
 
 Which = int | Sequence[int] | None

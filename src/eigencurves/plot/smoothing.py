@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators._fpca import FPCA
 from eigencurves.plot import style
 from eigencurves.plot.shapes import Which, chosen
 

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from eigencurves._fitting import scoring
 from eigencurves.base import Indices
-from eigencurves.estimators import scoring
-from eigencurves.estimators.fpca import FPCA
-from eigencurves.estimators.summary import as_text
+from eigencurves.estimators._fpca import FPCA
+from eigencurves.estimators._summary import as_text
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.forms import Form, Visits
 from eigencurves.inputs.subjects import as_column, is_missing

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eigencurves import plot
-from eigencurves.analysis.groups import GroupComparison
+from eigencurves._groups.comparison import GroupComparison
 from eigencurves.base import Indices
 from eigencurves.plot import style
 from eigencurves.plot.subjects import measurements

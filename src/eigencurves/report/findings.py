@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from eigencurves.analysis.groups import GroupComparison
-from eigencurves.analysis.unusual import Outliers
+from eigencurves._groups.comparison import GroupComparison
+from eigencurves._inference.result import Inference
+from eigencurves._outliers.distances import Outliers
 from eigencurves.base import Array
 from eigencurves.datasets import EL_NINO_FILE
-from eigencurves.estimators.fpca import FPCA
+from eigencurves.estimators._fpca import FPCA
+from eigencurves.estimators._smoothing_path import SmoothingPath
 from eigencurves.estimators.large_files import Survey
-from eigencurves.estimators.path import SmoothingPath
-from eigencurves.inference.result import Inference
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files import Reading
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from eigencurves import plot
+from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE
 from eigencurves.base import Array, Interval
 from eigencurves.datasets import EL_NINO_FILE
-from eigencurves.estimators.summary import penalty_name, percent
+from eigencurves.estimators._summary import penalty_name, percent
 from eigencurves.report import words
 from eigencurves.report.findings import Findings
 from eigencurves.report.layout import Section, picture
-from eigencurves.solver.count import AUTO_MOST, AUTO_SHARE
 
 _MULTIPLES = (2, 5, 10, 20, 50, 100, 200, 500)
 _ROUTES = {

@@ -6,7 +6,7 @@ import jinja2
 
 from eigencurves import __version__
 from eigencurves.datasets import EL_NINO_FILE
-from eigencurves.estimators.summary import percent
+from eigencurves.estimators._summary import percent
 from eigencurves.report import curves, fit
 from eigencurves.report.findings import Findings
 from eigencurves.report.recipe import recipe

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from eigencurves.analysis.unusual import Outliers
+from eigencurves._outliers.distances import Outliers
 from eigencurves.base import Array, Interval
-from eigencurves.estimators.summary import as_text
+from eigencurves.estimators._summary import as_text
 from eigencurves.inputs.points import point_text
 
 # A stretch with less than this share of a component's square is not worth a mention.

@@ -5,8 +5,8 @@ from numpy.polynomial import Legendre
 from numpy.random import Generator
 from scipy.linalg import eigh
 
-from eigencurves.estimators.fpca import FPCA
-from eigencurves.spaces.grid import Grid
+from eigencurves._spaces.grid import Grid
+from eigencurves.estimators._fpca import FPCA
 from eigencurves.study.claims import Findings, between
 from eigencurves.study.simulation import COUNT, Effort
 from eigencurves.theory import brownian_motion, poisson_process

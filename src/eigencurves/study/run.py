@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from eigencurves._threads import serial_blas
 from eigencurves.study.bias import check_bias
 from eigencurves.study.claims import Claim, write_tables
 from eigencurves.study.coverage import check_coverage
@@ -13,7 +14,6 @@ from eigencurves.study.existence import check_existence
 from eigencurves.study.limits import check_limits
 from eigencurves.study.rates import check_best_alpha, check_rates
 from eigencurves.study.simulation import Effort
-from eigencurves.threads import serial_blas
 
 FULL = Effort(draws=300, sizes=(100, 300, 1000, 3000))
 QUICK = Effort(draws=40, sizes=(100, 3000))

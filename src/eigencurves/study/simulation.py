@@ -7,12 +7,12 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 
+from eigencurves._moments.scatter import Scatter
+from eigencurves._solver.components import solve
+from eigencurves._solver.covariance import Covariance
+from eigencurves._spaces.grid import Grid
+from eigencurves._spaces.resolution import build_space
 from eigencurves.base import Array
-from eigencurves.moments.scatter import Scatter
-from eigencurves.solver.components import solve
-from eigencurves.solver.covariance import Covariance
-from eigencurves.spaces.grid import Grid
-from eigencurves.spaces.resolution import build_space
 from eigencurves.theory import Process, bias_bounds, population_components
 
 COUNT = 3

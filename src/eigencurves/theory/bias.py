@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from eigencurves._spaces.axis import Axis
+from eigencurves._spaces.splines import Functions
 from eigencurves.base import Array, Penalty
-from eigencurves.spaces.axis import Axis
-from eigencurves.spaces.splines import Functions
 from eigencurves.theory.checks import Kernel, check_number
 from eigencurves.theory.population import Population, discretise
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from eigencurves._spaces.axis import Axis
 from eigencurves.base import Array
-from eigencurves.spaces.axis import Axis
 
 Kernel = Callable[[Array, Array], Any]
 

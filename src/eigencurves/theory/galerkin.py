@@ -8,11 +8,11 @@ from typing import TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
+from eigencurves._moments.scatter import Scatter
+from eigencurves._spaces.grid import Grid
+from eigencurves._spaces.spectral import KnotSpace
+from eigencurves._spaces.splines import Functions, SplineBasis, scale_rows
 from eigencurves.base import Array, Penalty, ResolutionWarning
-from eigencurves.moments.scatter import Scatter
-from eigencurves.spaces.grid import Grid
-from eigencurves.spaces.spectral import KnotSpace
-from eigencurves.spaces.splines import Functions, SplineBasis, scale_rows
 from eigencurves.theory.checks import Kernel
 
 Answer = TypeVar("Answer")

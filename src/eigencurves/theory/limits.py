@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from eigencurves._solver.covariance import HalfSmoother
+from eigencurves._spaces.axis import penalty_order
 from eigencurves.base import Array, Penalty
-from eigencurves.solver.covariance import HalfSmoother
-from eigencurves.spaces.axis import penalty_order
 from eigencurves.theory.checks import Kernel, check_points
 from eigencurves.theory.population import Population, discretise
 

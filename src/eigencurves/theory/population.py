@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from eigencurves._solver.components import rank, solve
+from eigencurves._solver.covariance import Covariance
+from eigencurves._spaces.axis import Axis
+from eigencurves._spaces.splines import Functions
+from eigencurves._threads import serial_blas
 from eigencurves.base import Array, Penalty, TiedEigenvaluesWarning
-from eigencurves.solver.components import rank, solve
-from eigencurves.solver.covariance import Covariance
-from eigencurves.spaces.axis import Axis
-from eigencurves.spaces.splines import Functions
 from eigencurves.theory.checks import (
     Kernel,
     check_axis,
@@ -22,7 +23,6 @@ from eigencurves.theory.checks import (
     check_points,
 )
 from eigencurves.theory.galerkin import CELLS, GaussSpace, gauss_space, refine
-from eigencurves.threads import serial_blas
 
 _EIGENVALUE_TOLERANCE = 1e-5
 _EIGENFUNCTION_TOLERANCE = 1e-3

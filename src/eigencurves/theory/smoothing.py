@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from eigencurves._spaces.splines import Functions
+from eigencurves._threads import serial_blas
 from eigencurves.base import Array, Penalty
-from eigencurves.spaces.splines import Functions
 from eigencurves.theory.checks import check_axis, check_number, check_points, on_unit_axis
 from eigencurves.theory.galerkin import GaussSpace, gauss_space, refine
-from eigencurves.threads import serial_blas
 
 
 def half_smooth(

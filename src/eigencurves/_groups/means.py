@@ -1,0 +1,146 @@
+"""Each group's mean curve, from all its measurements and with no use of the components."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array
+from scipy.sparse.linalg import splu
+
+from eigencurves._fitting.blocks import Block, blocks
+from eigencurves._fitting.fit import Fitted
+from eigencurves._inference.bands import (
+    DRAWS,
+    band,
+    largest_deviations,
+)
+from eigencurves._spaces.splines import SplineBasis, scale_rows
+from eigencurves.base import Array, Indices, Interval
+from eigencurves.inputs.forms import Form, Gridded, Visits
+
+FEWEST_CURVES = 3
+_MOST_PIECES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class MeanBasis:
+    """Where a group's departure from the overall mean lies: any values on a common grid, or else a
+    spline. `points` (m,) are where all groups were seen, in `counts` (G, m) curves.
+    """
+
+    fitted: Fitted
+    points: Array
+    counts: Array
+    grid: Array | None = None
+    splines: SplineBasis | None = None
+
+    @staticmethod
+    def on_grid(fitted: Fitted, curves: Gridded, groups: Indices) -> "MeanBasis":
+        members = np.eye(groups.max() + 1)
+        counts = np.zeros((len(members), len(curves.points)))
+        for block in blocks(fitted, curves):
+            counts += block.counts_by(members[:, groups[block.rows]])
+        shared = counts.min(axis=0) >= FEWEST_CURVES
+        return MeanBasis(fitted, curves.points[shared], counts[:, shared], grid=curves.points)
+
+    @staticmethod
+    def of_visits(fitted: Fitted, visits: Visits, groups: Indices) -> "MeanBasis":
+        unit, owners = fitted.axis.unit(visits.points), groups[visits.owners]
+        sizes = np.bincount(groups)
+        pieces = int(np.clip(np.bincount(owners).min() ** 0.4 / 2, 1, _MOST_PIECES))
+        breaks = np.quantile(unit, np.linspace(0, 1, max(pieces, 4 * fitted.axis.periodic) + 1))
+        breaks[[0, -1]] = 0, 1
+        splines = SplineBasis(np.unique(breaks.clip(0, 1)), 3, fitted.axis.periodic)
+        where = fitted.grid.points
+        for group in range(len(sizes) * (not fitted.axis.periodic)):
+            seen = unit[owners == group]
+            where = where[(where >= seen.min()) & (where <= seen.max())]
+        points = fitted.axis.start + fitted.axis.length * where
+        return MeanBasis(fitted, points, np.outer(sizes, np.ones(len(points))), splines=splines)
+
+    def design(self, points: Array) -> csr_array:
+        """The basis at some points, (points, size)."""
+        if self.splines is not None:
+            return self.splines.design(self.fitted.axis.unit(points))
+        assert self.grid is not None
+        entries = (
+            np.ones(len(points)),
+            np.searchsorted(self.grid, points),
+            np.arange(len(points) + 1),
+        )
+        return csr_array(entries, shape=(len(points), len(self.grid)))
+
+
+@dataclass(frozen=True, eq=False)
+class GroupMeans:
+    """Least-squares `coefficients` (G, size) in a `basis`, and each group's `normal` equations.
+
+    `leverage` (G,) is the average weight of a measurement in its own group's mean.
+    """
+
+    basis: MeanBasis
+    coefficients: Array
+    normal: list[Any]
+    leverage: Array
+
+    @staticmethod
+    def of(basis: MeanBasis, form: Form, groups: Indices) -> "GroupMeans":
+        members = np.eye(groups.max() + 1)
+        size = basis.design(basis.points).shape[1]
+        grams = [1e-9 * eye_array(size) for _ in range(len(members))]
+        loads, measured = np.zeros((len(grams), size)), np.zeros(len(grams))
+        for block in blocks(basis.fitted, form):
+            design, some = basis.design(block.points), members[:, groups[block.rows]]
+            loads += some @ block.centred @ design
+            for group, counts in enumerate(block.counts_by(some)):
+                grams[group] += design.T @ scale_rows(design, counts)
+                measured[group] += counts.sum()
+        normal = [splu(gram.tocsc()) for gram in grams]
+        unknowns = np.array([np.count_nonzero(gram.diagonal() > 1e-6) for gram in grams])
+        leverage = np.minimum(unknowns / measured, 0.9)
+        return GroupMeans(basis, np.zeros_like(loads), normal, leverage).moved_by(loads)
+
+    def moved_by(self, loads: Array) -> "GroupMeans":
+        """These means plus those of values whose sums times the design are `loads` (G, size)."""
+        steps = [each.solve(load) for each, load in zip(self.normal, loads, strict=True)]
+        return replace(self, coefficients=self.coefficients + np.array(steps))
+
+    def deviations(self, block: Block, groups: Indices) -> Any:
+        """A block's curves less the means of their `groups` (n,), in the form of `centred`."""
+        return block.centred - block.combine(
+            np.eye(len(self.normal))[groups], self.at(block.points)
+        )
+
+    def at(self, points: Array) -> Array:
+        """Each group's mean less the model's, (G, points)."""
+        return self.coefficients @ self.basis.design(points).T
+
+    def differences(
+        self, loads: Array, groups: Indices, level: float, rng: np.random.Generator
+    ) -> Interval:
+        """Each later group's mean less the first's, (G − 1, m), in one simultaneous band.
+
+        `loads` (bundles, size) are the deviations from their group's mean of independent bundles
+        of curves, in the given `groups` (bundles,), times the design.
+        """
+        design = self.basis.design(self.basis.points)
+        sizes = np.minimum(self.basis.counts, np.bincount(groups)[:, None])
+
+        def errors_of(group: int) -> tuple[Array, Array, Array]:
+            """The variance of a mean (m,); draws of its error, and of its estimated variance."""
+            influences = (design @ self.normal[group].solve(loads[groups == group].T)).T
+            squares, size = (influences**2).sum(axis=0), sizes[group]
+            draws = rng.choice([-1.0, 1.0], (DRAWS, len(influences))) @ influences
+            return squares * size / (size - 1), draws, (squares * size - draws**2) / (size - 1)
+
+        # Studentising each draw anew allows for the doubt about the errors in small groups.
+        first, errors, largest = errors_of(0), [], np.zeros(DRAWS)
+        for group in range(1, len(self.normal)):
+            variance, draws, variances = errors_of(group)
+            errors.append(np.sqrt(variance + first[0]))
+            redrawn = np.sqrt(np.maximum(variances + first[2], 1e-6 * errors[-1] ** 2 + 1e-300))
+            studentised = (draws - first[1]) * errors[-1] / redrawn
+            largest = np.maximum(largest, largest_deviations(studentised, errors[-1]))
+        margins = np.quantile(largest, level) * np.array(errors)
+        means = self.at(self.basis.points)
+        return band(means[1:] - means[0], margins)

@@ -1,0 +1,166 @@
+"""One pass that reduces groups of curves to the few numbers that the tests and the band need."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.fft import dct
+from scipy.sparse import csc_array, issparse
+
+from eigencurves._fitting.blocks import Block, blocks
+from eigencurves._fitting.fit import Fitted
+from eigencurves._fitting.spread import unexplained_variance
+from eigencurves._groups.means import GroupMeans
+from eigencurves.base import Array, Indices
+from eigencurves.inputs.forms import Form, Gridded
+
+_MOST_COMPONENTS = 8
+_MOST_BUNDLES = 600
+_SLOW_WAVES = 12
+_MOST_SWEEPS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Bundles:
+    """Curves dealt at random into bundles within their groups, which bounds the cost of a test.
+    Up to a few hundred curves a group, a bundle is one curve.
+
+    `owners` (n,) are the curves' bundles, and `groups` (bundles,) the bundles' groups.
+    """
+
+    owners: Indices
+    groups: Indices
+
+    @staticmethod
+    def deal(groups: Indices, rng: np.random.Generator, balanced: bool = False) -> "Bundles":
+        """If `balanced`, a group that dwarfs the others gives only a sample: it has little more to
+        tell, and its averages would not be exchangeable with their single curves."""
+        sizes = np.bincount(groups)
+        most = max(_MOST_BUNDLES // len(sizes), 20)
+        enough = max(most, 10 * np.sort(sizes)[-2]) if balanced else len(groups)
+        counts = np.minimum(sizes, most)
+        owners = np.full(len(groups), counts.sum())
+        for group, first in enumerate(np.cumsum(counts) - counts):
+            rows = rng.permutation(np.flatnonzero(groups == group))[:enough]
+            owners[rows] = first + np.arange(len(rows)) % counts[group]
+        return Bundles(owners, np.repeat(np.arange(len(sizes)), counts))
+
+    def zeros(self, width: int) -> Array:
+        """Totals to `add` to, (bundles + 1, width). The last row takes the curves left out."""
+        return np.zeros((len(self.groups) + 1, width))
+
+    def add(self, rows: slice, totals: Sequence[Array], values: Sequence[Any]) -> None:
+        """Add each of the `values` (rows, width) of some curves to its `totals`."""
+        touched, places = np.unique(self.owners[rows], return_inverse=True)
+        members = csc_array((np.ones(len(places)), places, np.arange(len(places) + 1)))
+        for total, each in zip(totals, values, strict=True):
+            sums = members @ each
+            total[touched] += sums.toarray() if issparse(sums) else sums
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """Arrays with a row a bundle, whose expectation is the same in all groups if their `mean` or
+    their `covariance` is; and the `loads` that `GroupMeans.differences` takes."""
+
+    mean: list[Array]
+    covariance: list[Array]
+    loads: Array
+
+
+def read_views(
+    means: GroupMeans, form: Form, groups: Indices, tested: Bundles, banded: Bundles
+) -> Views:
+    """The views of the `tested` bundles, and the loads of the `banded` ones."""
+    factors = _Factors(means.basis.fitted)
+    count, size = len(factors.spreads), means.coefficients.shape[1]
+    totals = [tested.zeros(width) for width in (count, size, count**2, 2)]
+    loads, within = banded.zeros(size), np.empty((len(groups), count))
+    sizes, centres = np.bincount(groups), _centres(factors, means, form, groups)
+    # Covariances are compared about each group's own mean, which took a degree of freedom.
+    stretch = (sizes / (sizes - 1))[groups]
+    for block in blocks(factors.fitted, form):
+        rows = block.rows
+        shapes, doubts = factors.given(block)
+        scores, rest = factors.split(block, block.centred, shapes, doubts)
+        deviations = means.deviations(block, groups[rows])
+        centred = deviations if centres is means else centres.deviations(block, groups[rows])
+        within[rows], unexplained = factors.split(block, centred, shapes, doubts)
+        freedom = block.counts - count + np.einsum("nkk->n", doubts)
+        left = (unexplained * unexplained).sum(axis=1) / (1 - means.leverage[groups[rows]])
+        remainder = np.c_[left, freedom]
+        if means.basis.splines is not None:
+            design = means.basis.design(block.points)
+            rest, deviations = rest @ design, deviations @ design
+        doubts = np.broadcast_to(doubts.reshape(-1, count**2), (len(scores), count**2))
+        tested.add(rows, totals, [scores, rest, doubts, remainder])
+        banded.add(rows, [loads], [deviations])
+    # Products join their doubts, which makes their expectation the same however few the points.
+    tested.add(slice(None), [totals[2]], [_products(within * np.sqrt(stretch)[:, None], groups)])
+    n_members = np.bincount(tested.owners)[: len(tested.groups), None]
+    scores, rest, products, remainder = (total[:-1] / n_members for total in totals)
+    mean: list[Array] = [scores, scores * factors.spreads]
+    weighted = products * np.outer(factors.spreads, factors.spreads).ravel()
+    covariance = [products, weighted, products[:, :: count + 1].sum(axis=1, keepdims=True)]
+    squares, freedom = remainder.T
+    # Where the components hold everything, the rest is rounding error.
+    if squares.sum() > 1e-12 * factors.fitted.total_variance * len(squares):
+        mean += [rest, dct(rest, norm="ortho")[:, :_SLOW_WAVES]]
+        covariance.append((squares - freedom * squares.sum() / freedom.sum())[:, None])
+    return Views(mean, covariance, loads[:-1])
+
+
+def _centres(factors: "_Factors", means: GroupMeans, form: Form, groups: Indices) -> GroupMeans:
+    """The groups' means by generalised least squares under the working model.
+
+    With gaps, a plain mean averages other curves at each point. It is jagged by their scores, and
+    would pass that on as noise to the group with more gaps. Each sweep adds the mean of what the
+    scores leave.
+    """
+    members = np.eye(len(means.normal))
+    is_complete = isinstance(form, Gridded) and (np.bincount(groups) == means.basis.counts.T).all()
+    for _ in range(0 if is_complete else _MOST_SWEEPS):
+        loads = np.zeros_like(means.coefficients)
+        for block in blocks(factors.fitted, form):
+            some = groups[block.rows]
+            left = factors.split(block, means.deviations(block, some), *factors.given(block))[1]
+            loads += members[:, some] @ left @ means.basis.design(block.points)
+        before, means = means, means.moved_by(loads)
+        if np.mean((means.coefficients - before.coefficients) ** 2) < 1e-3 * factors.remainder:
+            break
+    return means
+
+
+def _products(scores: Array, groups: Indices) -> Array:
+    """The outer products (n, K²) of `scores` (n, K) about their group's median. About the mean, one
+    far curve would enlarge those of its whole group, and skewed scores would seem to differ."""
+    medians = [np.median(scores[groups == group], axis=0) for group in range(groups.max() + 1)]
+    centred = scores - np.array(medians)[groups]
+    return np.einsum("na,nb->nab", centred, centred).reshape(len(scores), -1)
+
+
+class _Factors:
+    """A working model: the leading components times standard normal scores, and white errors. It
+    only steers the power of the tests, so it may be rough."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+        self.spreads = np.sqrt(fitted.components.explained[:_MOST_COMPONENTS])
+        left = unexplained_variance(fitted, _MOST_COMPONENTS)
+        self.remainder = max(left, 1e-10 * fitted.total_variance)
+
+    def given(self, block: Block) -> tuple[Array, Any]:
+        """The loadings (K, p), and the conditional covariances (n or 1, K, K) of the scores."""
+        count = len(self.spreads)
+        shapes = self.fitted.components_at(block.points)[:count]
+        shapes = shapes * (self.spreads * np.sqrt(self.fitted.axis.length))[:, None]
+        grams = block.totals(np.einsum("ap,bp->pab", shapes, shapes).reshape(-1, count**2))
+        return shapes, np.linalg.inv(
+            grams.reshape(-1, count, count) / self.remainder + np.eye(count)
+        )
+
+    def split(self, block: Block, values: Any, shapes: Array, doubts: Array) -> tuple[Array, Any]:
+        """The expected scores (n, K) of `values` (n, p), and what they leave."""
+        scores = (doubts @ (values @ shapes.T)[:, :, None])[:, :, 0] / self.remainder
+        return scores, values - block.combine(scores, shapes)

@@ -1,0 +1,1 @@
+"""The joint components of several variables."""

@@ -1,0 +1,176 @@
+"""Which curves are unlike the others, and in what way?"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from scipy.special import chdtri
+
+from eigencurves._fitting import scoring
+from eigencurves._fitting.blocks import blocks
+from eigencurves._fitting.fit import Fitted
+from eigencurves._fitting.spread import score_covariance, unexplained_variance
+from eigencurves._outliers.cutoffs import mahalanobis, new_row_limit, robust_distances, tail_limit
+from eigencurves._outliers.gross_errors import without_gross_errors
+from eigencurves._threads import serial_blas
+from eigencurves.base import Array, Indices
+from eigencurves.estimators._arguments import check_level
+from eigencurves.estimators._fpca import FPCA, fitted_of
+from eigencurves.inputs.curves import Curves
+from eigencurves.inputs.forms import Form
+from eigencurves.inputs.points import listing
+
+# Fewer new curves than this are judged by the model, not by each other.
+_ENOUGH_CURVES = 20
+_FEWEST_CURVES = 6
+_NEGLIGIBLE = 1e-5
+_REASONS = ("score", "residual", "peak")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outliers:
+    """The result of `outliers` for n curves: three distances (n,), each with its cut-off.
+
+    Attributes
+    ----------
+    ids : (n,), the curves' ids, a frame's index, or row numbers.
+    score_distance : the Mahalanobis distance of the scores, for an extreme amount of a usual shape.
+    residual_distance : the root mean square of what the components leave, for an unusual shape.
+    peak_distance : the largest single value that they leave, for a spike.
+    level : about the share of ordinary curves that are within all three cut-offs.
+    set_aside : (n,) which curves were gross errors that had spoilt the model. If any, the distances
+        are from the model fitted again without them.
+    """
+
+    ids: NDArray[Any]
+    score_distance: Array
+    residual_distance: Array
+    peak_distance: Array
+    score_cutoff: float
+    residual_cutoff: float
+    peak_cutoff: float
+    level: float
+    set_aside: NDArray[np.bool_]
+
+    @property
+    def n_set_aside(self) -> int:
+        return int(self.set_aside.sum())
+
+    @property
+    def severity(self) -> Array:
+        """Each curve's largest distance, as a multiple of its cut-off, (n,)."""
+        return self._multiples.max(axis=0)
+
+    @property
+    def flagged(self) -> NDArray[np.bool_]:
+        """Whether each curve is beyond a cut-off, (n,)."""
+        return self.severity > 1
+
+    @property
+    def rows(self) -> Indices:
+        """The positions of the flagged curves, the most unusual first."""
+        return np.argsort(-self.severity, kind="stable")[: self.flagged.sum()]
+
+    def reasons(self, row: int) -> list[str]:
+        """Which of "score", "residual" and "peak" flag the curve at one position."""
+        return [
+            name for name, far in zip(_REASONS, self._multiples[:, row] > 1, strict=True) if far
+        ]
+
+    @property
+    def _multiples(self) -> Array:
+        distances = [self.score_distance, self.residual_distance, self.peak_distance]
+        return np.divide(
+            distances, [[self.score_cutoff], [self.residual_cutoff], [self.peak_cutoff]]
+        )
+
+    def __repr__(self) -> str:
+        rows, count = self.rows, len(self.ids)
+        names = f": {listing(self.ids[rows], 8)}" if len(rows) else "."
+        return (
+            f"{len(rows):,} of {count:,} curves are unusual, where chance would give about "
+            f"{(1 - self.level) * count:,.1f}{names}"
+        )
+
+
+def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
+    """Flag the curves of `X` that lie far out along the components, or far from their span.
+
+    About 1 − `level` of ordinary curves are flagged. What is ordinary is learnt from the bulk of
+    `X`, so the model may have been fitted with the outliers in. If gross errors have spoilt it, a
+    copy is fitted without them. New curves that are few, or mostly unlike the fitted ones, are
+    judged by the model alone.
+    """
+    check_level(level)
+    fitted, form = fitted_of(model), model._form(X)
+    fitted, gross = without_gross_errors(fitted, form)
+    each = level ** (1 / len(_REASONS))
+    scores = np.asarray(scoring.scores(fitted, form))
+    with serial_blas():
+        residuals, peaks, counts = _residuals(fitted, form, scores)
+        covariance = score_covariance(fitted)
+        spreads = np.sqrt(covariance.diagonal())
+        scores = scores / spreads
+        distances = np.sqrt(mahalanobis(scores, covariance / np.outer(spreads, spreads)))
+        # A curve that was set aside magnifies the error of the components by its own distance.
+        stretch = np.sqrt(1 + gross * distances**2 / fitted.n_curves)
+        residuals, peaks = residuals / stretch, peaks / stretch
+        # Where the components hold everything, residuals are rounding error.
+        floor = _NEGLIGIBLE * np.sqrt(fitted.total_variance)
+        typical = float(np.median(counts))
+        if fitted.kind != "sparse":
+            residuals = _discounted(residuals, counts / typical)
+        far, poor, _ = _cutoffs_of_model(fitted, typical, 0.99)
+        foreign = np.median(distances) > far or np.median(residuals) > max(poor, floor)
+        if foreign or len(form) < max(min(_ENOUGH_CURVES, fitted.n_curves), _FEWEST_CURVES):
+            score, residual, peak = _cutoffs_of_model(fitted, typical, each)
+        else:
+            # Distances in more directions than this would be all estimation error.
+            distances, score = robust_distances(scores[:, : (~gross).sum() // 2 - 1], each, gross)
+            residual = tail_limit(np.maximum(residuals[~gross], floor), each, power=2 / 3)
+            peak = tail_limit(np.maximum(peaks[~gross], floor), each, power=0)
+    ids = X.ids if isinstance(X, Curves) else form.ids
+    names = np.arange(len(form)) if ids is None else np.asarray(ids)
+    cutoffs = score, max(residual, floor), max(peak, floor)
+    return Outliers(names, distances, residuals, peaks, *cutoffs, level, gross)
+
+
+def _residuals(fitted: Fitted, form: Form, scores: Array) -> Array:
+    """The root mean square, the largest size and the number of each curve's residuals, (3, n)."""
+    multiples = scoring.weights_on_components(fitted, scores)
+    found = np.empty((3, len(form)))
+    for block in blocks(fitted, form):
+        rest = block.centred - block.combine(
+            multiples[block.rows], fitted.components_at(block.points)
+        )
+        rest = rest * rest
+        largest = rest.max(axis=1)
+        found[0, block.rows] = np.sqrt(rest.sum(axis=1) / block.counts)
+        found[1, block.rows] = np.sqrt(largest.toarray().ravel() if issparse(largest) else largest)
+        found[2, block.rows] = block.counts
+    return found
+
+
+def _discounted(residuals: Array, shares: Array) -> Array:
+    """Pull towards the median the high residuals of curves with small `shares` (n,) of the usual
+    number of measurements, since a mean of few squares is often high by chance."""
+    excess = np.maximum(residuals - np.median(residuals), 0.0)
+    return residuals - np.where(shares < 0.5, excess * (1 - np.sqrt(shares)), 0.0)
+
+
+def _cutoffs_of_model(fitted: Fitted, n_points: float, level: float) -> tuple[float, float, float]:
+    """Cautious cut-offs for a new curve. The model does not keep how its unexplained variance is
+    spread, so all that is not noise is taken to have one shape, whose peak is 5 times its norm."""
+    count, n_curves = len(fitted.components.explained), fitted.n_curves
+    score = float(np.sqrt(new_row_limit(n_curves, count, level)))
+    if n_curves < count + 2:
+        return score, np.inf, np.inf
+    # The components fit new curves less well than those that they were found in.
+    variance = unexplained_variance(fitted) * (n_curves + count + 1) / (n_curves - count - 1)
+    white = min(fitted.noise_variance, variance)
+    shape = (variance - white) * chdtri(1, 1 - level)
+    residual = np.sqrt(shape + white * chdtri(n_points, 1 - level) / n_points)
+    peak = np.sqrt(25 * shape + white * chdtri(1, (1 - level) / n_points))
+    return score, float(residual), float(peak)

@@ -1,0 +1,295 @@
+"""`FPCRegression`, which predicts a number from a curve."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+
+from eigencurves._fitting import completion
+from eigencurves._fitting.fit import Fitted
+from eigencurves._fitting.route import fit_form
+from eigencurves._fitting.sparse import predictor_of
+from eigencurves._inference import bands
+from eigencurves._regression.covariates import Terms, refuse_other_columns, split_covariates
+from eigencurves._regression.paired import pair
+from eigencurves._regression.posterior import (
+    Posterior,
+    View,
+    regress,
+    regress_locally,
+    smoothers_for,
+)
+from eigencurves._solver.decomposition import BATCH_RESOLUTION, Settings
+from eigencurves._spaces.axis import Axis
+from eigencurves._spaces.resolution import build_space
+from eigencurves._threads import serial_blas
+from eigencurves.base import Array, EigencurvesWarning, Interval
+from eigencurves.estimators._arguments import check_level, make_axis, make_settings, make_weights
+from eigencurves.estimators._validation import as_frame, later_form, training_form
+from eigencurves.inputs.curves import Curves
+from eigencurves.inputs.forms import Form
+from eigencurves.inputs.points import as_points, listing
+
+
+@dataclass(frozen=True)
+class RegressionInference:
+    """Bands for the coefficient function at `points`, and an interval for each covariate term."""
+
+    points: Array
+    pointwise: Interval
+    simultaneous: Interval
+    covariates: dict[str, Interval]
+
+
+class FPCRegression(RegressorMixin, BaseEstimator):
+    """The linear model y = intercept + ∫β(t)X(t)dt + covariates, on smoothed components.
+
+    `X` is what `FPCA` takes. An incomplete curve stands for its conditional expectation.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        "auto" uses every component, each shrunk as far as the marginal likelihood of y says. A
+        count uses just the first so many, unshrunk.
+    alpha : float or "auto"
+        The smoothing of the components, as in `FPCA`. "auto" averages the fits along α, weighted
+        by their marginal likelihood, and lets the shrinkage vary along the axis.
+    covariates : names, optional
+        The scalar columns of a frame, or those of `Curves.covariates` to use, by default all.
+        Text is taken as categories.
+    points, domain, period, penalty, noise
+        As in `FPCA`. `noise` matters only to incomplete curves.
+
+    Attributes
+    ----------
+    points_, coef_ : the grid (m,), ascending, and β on it.
+    intercept_, covariate_coef_ : the intercept, and the slope of each covariate term by name.
+    alpha_ : the most probable α.
+    effective_components_ : the degrees of freedom that β uses.
+    residual_variance_ : the variance of y about the prediction.
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        alpha: float | str = "auto",
+        covariates: Any = None,
+        points: Any = None,
+        domain: Any = None,
+        period: float | None = None,
+        penalty: int | str = 2,
+        noise: float | str = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.covariates = covariates
+        self.points = points
+        self.domain = domain
+        self.period = period
+        self.penalty = penalty
+        self.noise = noise
+
+    @serial_blas()
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "FPCRegression":
+        """Find β. Whole-number weights count as repeated curves."""
+        self.__dict__.pop("coef_", None)
+        curves, columns = split_covariates(X, self.covariates)
+        if self.points is None:
+            refuse_other_columns(curves)
+        form = training_form(self, curves, self.points)
+        if columns and (frame := as_frame(X)) is not None:
+            self.n_features_in_ = len(frame.columns)
+            if hasattr(self, "feature_names_in_"):
+                self.feature_names_in_: Any = np.array(frame.columns, dtype=object)
+        target, weights = _target(y, len(form)), make_weights(sample_weight, len(form))
+        axis = make_axis(form.points, self.domain, self.period)
+        settings = make_settings(axis, self.n_components, self.alpha, self.penalty, self.noise)
+        _check_settings(settings, self.n_components, self.alpha)
+        self._terms = Terms.of(columns, len(form))
+        design = self._terms.design(columns, len(form))
+        self._fitted = _curve_model(form, axis, settings, weights)
+        self._centre, self._scale = float(target.mean()), float(target.std()) or 1.0
+        numbers = np.column_stack([design, (target - self._centre) / self._scale])
+        _refuse_leak(numbers, columns)
+        self._posterior = _regress(self._fitted, form, numbers, weights, settings)
+        self._linear = self._posterior.mean(self._posterior.linear)
+        self._linear[-design.shape[1] :] += self._posterior.plain
+        self._usual_doubt = float(np.average(self._doubts(form), weights=weights))
+        self._dated = isinstance(X, Curves) and X.dated
+        self._describe(settings)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The expected y, (n,)."""
+        form, design = self._inputs(X)
+        return self._centre + self._scale * self._apply(form, design, self._linear[None])[:, 0]
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> Interval:
+        """Where a new y will fall, (n,). It counts the error of the fit, the residual variance, and
+        what is unknown of an incomplete curve."""
+        check_level(level)
+        form, design = self._inputs(X)
+        posterior = self._posterior
+        errors = posterior.draws(posterior.linear, bands.DRAWS, np.random.default_rng(0))
+        errors -= posterior.mean(posterior.linear)
+        variances = np.empty(len(form))
+        for rows, some in completion.parts(form, max(errors.shape)):
+            variances[rows] = np.square(self._apply(some, design[rows], errors)).mean(axis=1)
+        residual = posterior.error_variance
+        variances += residual * np.square(design @ posterior.root.T).sum(axis=1)
+        # The residuals include the doubt about the fitted curves; each new curve has its own.
+        variances += max(residual - self._usual_doubt, residual / 10) + self._doubts(form)
+        margin = bands.pointwise_critical(level, self._freedom) * np.sqrt(variances)
+        estimate = self._apply(form, design, self._linear[None])[:, 0]
+        return bands.band(self._centre + self._scale * estimate, self._scale * margin)
+
+    def coefficient(self, points: Any) -> Array:
+        """β anywhere in the domain, (len(points),)."""
+        check_is_fitted(self)
+        return self._posterior.mean(self._values_at(as_points(np.atleast_1d(points))))
+
+    def inference(
+        self, points: Any = None, level: float = 0.95, rng: Any = 0
+    ) -> RegressionInference:
+        """Credible bands for β, by default on `points_`, and intervals for the covariates."""
+        check_is_fitted(self)
+        check_level(level)
+        where = self.points_ if points is None else as_points(np.atleast_1d(points))
+        posterior, values, rng = self._posterior, self._values_at(where), np.random.default_rng(rng)
+        critical = bands.pointwise_critical(level, self._freedom)
+        estimate = posterior.mean(values)
+        draws = posterior.draws(values, bands.DRAWS, rng) - estimate
+        errors = np.sqrt(np.square(draws).mean(axis=0))
+        draws /= np.sqrt(rng.chisquare(self._freedom, (bands.DRAWS, 1)) / self._freedom)
+        widest = max(bands.simultaneous_critical(draws, errors, level), float(critical))
+        margins = critical * self._scale * posterior.covariate_errors(bands.DRAWS, rng)[1:]
+        terms = zip(self.covariate_coef_.items(), margins / self._terms.scales, strict=True)
+        return RegressionInference(
+            where,
+            bands.band(estimate, critical * errors),
+            bands.band(estimate, widest * errors),
+            {name: bands.band(np.array(slope)[()], margin) for (name, slope), margin in terms},
+        )
+
+    def _describe(self, settings: Settings) -> None:
+        """Set the public attributes, in the user's units."""
+        fitted, posterior, terms = self._fitted, self._posterior, self._terms
+        on_curve, (level,), on_terms = np.split(
+            self._scale * self._linear, len(fitted.mean) + np.arange(2)
+        )
+        slopes = on_terms / terms.scales
+        self.points_ = fitted.points
+        self.intercept_ = float(
+            self._centre + level - on_curve @ fitted.mean - slopes @ terms.centres
+        )
+        self.covariate_coef_ = dict(zip(terms.names, slopes.tolist(), strict=True))
+        chosen = posterior.alpha * fitted.axis.alpha_scale(settings.penalty)
+        self.alpha_ = chosen if settings.alpha_as_given is None else settings.alpha_as_given
+        self.effective_components_ = posterior.effective_components
+        self.residual_variance_ = posterior.error_variance * self._scale**2
+        self.coef_ = posterior.mean(self._values_at(self.points_))
+
+    @property
+    def _freedom(self) -> float:
+        return max(self._posterior.freedom - self.effective_components_, 1.0)
+
+    def _values_at(self, points: Array) -> View:
+        axis = self._fitted.axis
+        unit, scale = axis.unit(points), self._scale / axis.length
+        return lambda path, coordinates: scale * path.values(coordinates, unit)
+
+    def _inputs(self, X: Any) -> tuple[Form, Array]:
+        check_is_fitted(self)
+        curves, columns = split_covariates(X, self._terms.levels)
+        form = later_form(self, curves, self._fitted.column_points)
+        return form, self._terms.design(columns, len(form))
+
+    def _apply(self, form: Form, design: Array, linear: Array) -> Array:
+        """Rows of weights on the centred curve and on the design, applied to each subject."""
+        on_curve, on_design = np.hsplit(linear, [len(self._fitted.mean)])
+        return completion.expected(self._fitted, form, on_curve) + design @ on_design.T
+
+    def _doubts(self, form: Form) -> Array:
+        """The variance (n,) of each ∫βX given the measurements of X."""
+        duals = self._linear[None, : len(self._fitted.mean)]
+        rows, covariances = completion.doubts(self._fitted, form, duals)
+        return np.bincount(rows, covariances[:, 0, 0], len(form)).astype(np.float64)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _curve_model(form: Form, axis: Axis, settings: Settings, weights: Array | None) -> Fitted:
+    """A fit of the curves alone, which serves to centre and to complete them."""
+    with warnings.catch_warnings():
+        # Its components are never shown, so ties and rough ones do not matter.
+        warnings.simplefilter("ignore", EigencurvesWarning)
+        plain = Settings(penalty=settings.penalty, noise=settings.noise)
+        fitted = fit_form(form, axis, plain, weights)
+    # β may rest on faint detail, which smoothing would turn into doubt about every gap.
+    unsmoothed = replace(fitted, components=replace(fitted.components, alpha=0.0))
+    return replace(fitted, evidence=predictor_of(unsmoothed))
+
+
+def _regress(
+    fitted: Fitted, form: Form, numbers: Array, weights: Array | None, settings: Settings
+) -> Posterior:
+    grid, count = fitted.grid, settings.n_components
+    assert not isinstance(count, float)
+    # Many curves on a long grid would need a matrix too large to decompose at every α.
+    is_large = min(len(form), len(grid.points)) > BATCH_RESOLUTION
+    finest = BATCH_RESOLUTION if is_large else np.inf
+    data = pair(
+        lambda rows: completion.expected(fitted, completion.part(form, rows)),
+        completion.blocks(len(form), len(grid.points)),
+        numbers,
+        np.ones(len(form)) if weights is None else weights,
+        build_space(grid, settings.penalty, finest) if is_large else None,
+    )
+    alpha = settings.alpha if isinstance(settings.alpha, float) else None
+    smoothers = smoothers_for(grid, settings.penalty, alpha, 2 * (count or 0), finest)
+    # Sparse curves show too few components to say where β is large, or to rule out a rough one.
+    if alpha is None and count is None and fitted.kind != "sparse":
+        return regress_locally(data, fitted.n_curves, smoothers)
+    return regress(data, fitted.n_curves, smoothers, count)
+
+
+def _target(y: Any, n_curves: int) -> Array:
+    if y is None:
+        raise ValueError("FPCRegression requires y to be passed, but the target y is None.")
+    target = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    if len(target := column_or_1d(target, warn=True)) != n_curves:
+        raise ValueError(
+            f"y has {len(target)} values but there are {n_curves} curves. Give one a curve; for "
+            "Curves, in the order of `ids`."
+        )
+    return target
+
+
+def _check_settings(settings: Settings, n_components: Any, alpha: Any) -> None:
+    if isinstance(settings.n_components, float):
+        raise ValueError(
+            f"n_components={n_components!r} is a share of the curves' variance, which says nothing "
+            "of y. Give a count, or 'auto'."
+        )
+    if np.ndim(alpha) or alpha == "each":
+        raise ValueError(f"alpha={alpha!r} does not apply to a regression. Give one α, or 'auto'.")
+
+
+def _refuse_leak(numbers: Array, columns: Any) -> None:
+    """Refuse a covariate that is y itself, which `Curves` read from a file may well carry."""
+    *terms, target = numbers[:, 1:].T
+    if len(target) > 3 and any(abs(term @ target) > (1 - 1e-9) * len(target) for term in terms):
+        raise ValueError(
+            f"One of the covariates {listing(columns)} is y itself. Name the others in "
+            "`covariates`, or pass covariates=[] for none."
+        )

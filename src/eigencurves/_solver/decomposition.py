@@ -1,0 +1,215 @@
+"""From a source of curves on a grid to their components, with every choice made on the way."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from eigencurves._moments.moments import Moments, Source
+from eigencurves._moments.projection import Projection
+from eigencurves._solver.components import Components, solve, solve_each
+from eigencurves._solver.count import check_count, choose_count
+from eigencurves._solver.covariance import Covariance
+from eigencurves._solver.cross_validation import Search, choose_alpha
+from eigencurves._solver.noise import Noise, estimate_noise
+from eigencurves._solver.refinement import misses_detail, rough_components
+from eigencurves._solver.ties import exact_ties, warn_of_ties
+from eigencurves._spaces.banded import BandedSpace, heaviest_alpha
+from eigencurves._spaces.grid import Grid
+from eigencurves._spaces.resolution import FIRST_SEARCH, build_space, space_for
+from eigencurves._spaces.space import Space
+from eigencurves._spaces.spectral import KnotSpace
+from eigencurves._spaces.splines import SplineBasis, degree_for
+from eigencurves._threads import serial_blas
+from eigencurves.base import EPSILON, Array, Penalty, ResolutionWarning
+from eigencurves.inputs.forms import no_variation
+
+BATCH_RESOLUTION = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """Validated choices, on the unit axis. None stands for "auto".
+
+    A fixed α is also kept in the user's units, since scaling it there and back would round it.
+    """
+
+    n_components: int | float | None = None
+    alpha: float | Array | Literal["auto", "each"] = "auto"
+    penalty: Penalty = 2
+    noise: float | None = None
+    knots: Array | None = None
+    alpha_as_given: float | Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The moments of some curves in one space, and what follows from them before any α."""
+
+    space: Space
+    moments: Moments
+    noise: Noise
+
+    @staticmethod
+    def of(space: Space, moments: Moments, settings: Settings) -> "Sample":
+        if moments.effective_count < 1 + 1e-9:
+            raise ValueError(
+                "Got 1 curve (n_samples=1), but variation needs at least 2. Add curves."
+            )
+        noise = estimate_noise(moments) if settings.noise is None else Noise(settings.noise)
+        sample = Sample(space, moments, noise)
+        if sample.total_variance <= sample.floor:
+            raise no_variation()
+        return sample
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        return Covariance.of(self.space, self.moments, self.noise.variance)
+
+    @cached_property
+    def total_variance(self) -> float:
+        """The mean squared L² distance of a curve from the mean."""
+        raw = self.covariance.raw
+        if isinstance(self.space, KnotSpace):
+            return raw.trace()
+        pointwise = self.moments.squares / self.moments.count
+        return max(self.space.total_variance(pointwise, raw.times), raw.trace())
+
+    @cached_property
+    def floor(self) -> float:
+        """The variance of the rounding error in values the size of the mean."""
+        return float((2 * EPSILON * np.abs(self.moments.mean).max()) ** 2)
+
+    def count(self, settings: Settings) -> int:
+        """The number of components that the settings ask for."""
+        wanted = settings.n_components
+        if isinstance(settings.alpha, np.ndarray):
+            wanted = len(settings.alpha)
+        if not isinstance(wanted, int):
+            n_curves = self.moments.count
+            return choose_count(self.covariance, n_curves, self.total_variance, self.noise, wanted)
+        check_count(wanted, self.moments.count)
+        return wanted
+
+
+@dataclass(frozen=True, eq=False)
+class Decomposition:
+    """Components, with the sample that they were found in."""
+
+    sample: Sample
+    components: Components
+
+
+@serial_blas()
+def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
+    """Fit curves that can be read again. A fixed α takes one pass over them.
+
+    To choose α, the space is refined until it holds what matters. The components are then found
+    as if that α had been given, so that giving it repeats the fit.
+    """
+
+    def read(space: Space, known: Sample | None = None) -> Sample:
+        if known is None:
+            return Sample.of(space, source.moments(Projection(space)), settings)
+        if known.space is space:
+            return known
+        moments = source.moments(Projection(space, probing=False))
+        return Sample(space, replace(moments, probes=known.moments.probes), known.noise)
+
+    if settings.knots is not None or not isinstance(settings.alpha, str):
+        return decompose_sample(read(single_space(grid, settings)), settings)
+    resolution = max(FIRST_SEARCH, _least_size(settings))
+    sample = read(build_space(grid, settings.penalty, resolution))
+    finest = grid.basis(degree_for(settings.penalty)).size
+    while True:
+        count = min(sample.count(settings), sample.space.size)
+        searches = _search(sample, count, settings)
+        alphas = np.array([search.alpha for search in searches])
+        wanted = min(2 * sample.space.size, finest)
+        if sample.space.size == finest or not misses_detail(
+            sample.covariance,
+            sample.total_variance,
+            sample.noise,
+            count,
+            alphas.min(),
+            source.pilot,
+        ):
+            break
+        while grid.basis(sample.space.basis.degree, resolution).size < wanted:
+            resolution *= 3
+        sample = read(build_space(grid, settings.penalty, resolution), sample)
+    if isinstance(settings.n_components, float):
+        # The space of a heavy α could be too coarse to hold a high share.
+        settings = replace(settings, n_components=count)
+    space = space_for(grid, settings.penalty, alphas.min(), _least_size(settings), sample.space)
+    if isinstance(space, BandedSpace):
+        # Beside a very rough component, a very smooth one gets less smoothing than it could take.
+        alphas = np.minimum(alphas, 0.9 * heaviest_alpha(space.basis, settings.penalty))
+    chosen = alphas if settings.alpha == "each" else float(alphas[0])
+    return _solved(read(space, sample), settings, chosen, searches)
+
+
+def single_space(grid: Grid, settings: Settings) -> Space:
+    """The space for curves that are read only once."""
+    if settings.knots is not None:
+        basis = SplineBasis(settings.knots, degree_for(settings.penalty), grid.periodic)
+        return KnotSpace(grid, basis, settings.penalty)
+    if isinstance(settings.alpha, str):
+        resolution = np.inf if len(grid.points) <= BATCH_RESOLUTION else BATCH_RESOLUTION
+        return build_space(grid, settings.penalty, resolution)
+    return space_for(grid, settings.penalty, settings.alpha, _least_size(settings))
+
+
+@serial_blas()
+def decompose_sample(sample: Sample, settings: Settings) -> Decomposition:
+    """Fit moments in the space that they are in."""
+    if not isinstance(settings.alpha, str):
+        return _solved(sample, settings, settings.alpha, [])
+    searches = _search(sample, min(sample.count(settings), sample.space.size), settings)
+    alphas = np.array([search.alpha for search in searches])
+    chosen = alphas if settings.alpha == "each" else float(alphas[0])
+    return _solved(sample, settings, chosen, searches)
+
+
+def _least_size(settings: Settings) -> int:
+    """Enough splines for the components asked for, however heavy the smoothing."""
+    return 2 * settings.n_components if isinstance(settings.n_components, int) else 0
+
+
+def _search(sample: Sample, count: int, settings: Settings) -> list[Search]:
+    n_curves = sample.moments.effective_count
+    if settings.alpha == "auto":
+        return [choose_alpha(sample.covariance, n_curves, count)]
+    searches = []
+
+    def alpha_of(step: int, earlier: Array | None) -> float:
+        searches.append(choose_alpha(sample.covariance, n_curves, 1, earlier))
+        return searches[step].alpha
+
+    solve_each(sample.covariance, alpha_of, count, sample.floor)
+    return searches
+
+
+def _solved(
+    sample: Sample, settings: Settings, alpha: float | Array, searches: list[Search]
+) -> Decomposition:
+    if isinstance(alpha, np.ndarray):
+        each = alpha
+        components = solve_each(sample.covariance, lambda k, _: each[k], len(each), sample.floor)
+    else:
+        components = solve(sample.covariance, alpha, sample.count(settings), sample.floor)
+    if any(search.at_rough_limit for search in searches) and (
+        rough := rough_components(sample.space, components)
+    ):
+        warnings.warn(
+            "Cross-validation ended at the rough limit of the resolution: component "
+            f"{rough[0] + 1} changes as fast as the grid or the basis can show, so finer detail "
+            "may be missing. "
+            "Check the order of the points, record the curves more finely, or fix `alpha`.",
+            ResolutionWarning,
+            stacklevel=2,
+        )
+    warn_of_ties(exact_ties(components.eigenvalues, sample.moments.effective_count))
+    return Decomposition(sample, components)

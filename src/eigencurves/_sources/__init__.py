@@ -1,0 +1,1 @@
+"""Curves in batches, wherever they are kept."""

@@ -1,1 +1,0 @@
-"""What people do with fitted components: compare groups, find outliers, rotate."""

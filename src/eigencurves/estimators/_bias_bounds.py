@@ -1,0 +1,54 @@
+"""Theorem 4.1 for a fitted model, with its estimates in place of the true covariance."""
+
+import numpy as np
+
+from eigencurves._fitting.fit import Fitted
+from eigencurves._fitting.sparse import predictor_of
+from eigencurves._threads import serial_blas
+from eigencurves.theory.bias import BiasBounds, roughness_so_far
+
+
+class EstimatedBiasBounds(BiasBounds):
+    """`BiasBounds` from a sample: estimates, not guarantees.
+
+    Lₖ comes from the smoothed components, so heavy smoothing makes it too small, and `alpha_0` too
+    large.
+    """
+
+
+def estimated_bias_bounds(fitted: Fitted) -> EstimatedBiasBounds:
+    """Plug-in Lₖ, α₀ and bias bounds at the fit's α, for its own penalty."""
+    _check_applies(fitted)
+    components, axis, alpha = fitted.components, fitted.axis, float(fitted.alpha)
+    k = np.arange(1, len(components.eigenvalues) + 1)
+    # The predictor is the noise-free covariance, and the one form of it that a saved model keeps.
+    with serial_blas():
+        predictor = predictor_of(fitted)
+        factor = predictor.loadings * np.sqrt(fitted.grid.weights)
+        variances = np.linalg.svd(factor, compute_uv=False) ** 2
+    # It ends with the last eigenvalue that can be told from noise; any after that counts as zero.
+    spectrum = np.append(variances, 0.0)[: len(k) + 1]
+    roughness = roughness_so_far(components.functions, axis, fitted.settings.penalty)
+    # Components smoothed until they are straight would promise no bias. But the variance that they
+    # lost, beyond the O(1/n) that sampling explains, sets a least Lₖ through (5.5).
+    lost = 1 - components.eigenvalues / spectrum[:-1] - 4 / predictor.freedom
+    least = np.maximum.accumulate(np.sqrt(np.maximum(lost, 0.0) / (alpha * k)))
+    return EstimatedBiasBounds.of(spectrum * axis.length, np.maximum(roughness, least), alpha)
+
+
+def _check_applies(fitted: Fitted) -> None:
+    if fitted.kind == "sparse":
+        raise ValueError(
+            "Theorem 4.1 bounds the bias that α brings, but sparse curves are smoothed by their "
+            "likelihood, which it does not cover. Use `inference` to judge this fit's error."
+        )
+    if np.ndim(fitted.alpha):
+        raise ValueError(
+            "Theorem 4.1 needs one α for all the components, but this fit has one for each. "
+            "Fit with alpha='auto' or a number."
+        )
+    if fitted.alpha == 0:
+        raise ValueError(
+            "With alpha=0 there is no smoothing bias, and the roughness of the components is "
+            "mostly sampling error. To estimate Lₖ and α₀, fit with alpha='auto'."
+        )

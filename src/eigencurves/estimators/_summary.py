@@ -1,0 +1,93 @@
+"""A fit in a few lines of text."""
+
+import html
+
+import numpy as np
+
+from eigencurves._fitting.fit import Fitted
+from eigencurves.inputs.points import point_text
+
+_PENALTIES = {
+    1: "slope",
+    2: "curvature",
+    3: "third derivative",
+    4: "fourth derivative",
+    "harmonic": "harmonic acceleration",
+}
+_KINDS = {"complete": "complete curves", "gappy": "curves with gaps", "sparse": "sparse curves"}
+
+
+class Summary(str):
+    """Text that a prompt or a notebook shows as it prints."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self)}</pre>"
+
+
+def summarise(fitted: Fitted, dated: bool = False) -> Summary:
+    """What was fitted and chosen, and what each component explains."""
+    first, last = (point_text(end, dated) for end in fitted.points[[0, -1]])
+    grid = "" if fitted.kind == "sparse" else f" at {len(fitted.points):,} points"
+    period = f", with period {fitted.axis.length:g}" if fitted.axis.periodic else ""
+    noise_origin = "estimated" if fitted.settings.noise is None else "as given"
+    lines = [
+        f"Functional PCA of {fitted.n_curves:,.0f} {_KINDS[fitted.kind]}{grid} "
+        f"from {first} to {last}{period}",
+        f"Smoothing:  {_smoothing(fitted)}",
+        f"Components: {len(fitted.components.eigenvalues)}, {_count_origin(fitted)}",
+        f"Noise:      standard deviation {np.sqrt(fitted.noise_variance):.3g}, {noise_origin}",
+        "",
+        *_table(fitted),
+    ]
+    return Summary("\n".join(lines))
+
+
+def percent(share: float) -> str:
+    """A share to one decimal of a percent, or to more if it would round to nothing."""
+    return f"{share:.1%}" if share >= 0.001 or share <= 0 else f"{100 * share:.1g}%"
+
+
+def as_text(label: object) -> str:
+    """An id or a group as it was typed: a column of numbers is read as floats."""
+    return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
+
+
+def penalty_name(fitted: Fitted) -> str:
+    """What counts as roughness."""
+    return _PENALTIES[fitted.settings.penalty]
+
+
+def _smoothing(fitted: Fitted) -> str:
+    chosen = isinstance(fitted.settings.alpha, str)
+    if fitted.kind == "sparse" and not np.any(fitted.alpha):
+        return f"of the {penalty_name(fitted)}, chosen by the likelihood"
+    amount = "one α a component" if np.ndim(fitted.alpha) else f"α = {fitted.alpha:.3g}"
+    origin = "chosen by cross-validation" if chosen else "as given"
+    return f"{amount} on the {penalty_name(fitted)}, {origin}"
+
+
+def _count_origin(fitted: Fitted) -> str:
+    wanted = fitted.settings.n_components
+    if isinstance(wanted, int) or isinstance(fitted.settings.alpha, np.ndarray):
+        return "as given"
+    if wanted is None:
+        return "chosen from the variance and the noise"
+    return f"to hold {100 * wanted:g}% of the noise-free variance"
+
+
+def _table(fitted: Fitted) -> list[str]:
+    shares = fitted.components.explained / fitted.total_variance
+    eigenvalues = fitted.components.eigenvalues * fitted.axis.length
+    columns = {
+        "Component": [str(k + 1) for k in range(len(shares))],
+        "Eigenvalue": [f"{value:.4g}" for value in eigenvalues],
+        "Explained": [percent(share) for share in shares],
+        "Cumulative": [percent(share) for share in shares.cumsum()],
+    }
+    if np.ndim(fitted.alpha):
+        columns["α"] = [f"{alpha:.3g}" for alpha in np.ravel(fitted.alpha)]
+    rows = [columns.keys(), *zip(*columns.values(), strict=True)]
+    return ["  ".join(f"{cell:>10}" for cell in row) for row in rows]
