@@ -196,14 +196,14 @@ def test_one_gap_changes_little():
     assert_same(infer(gappy), infer(curves), tolerance=0.01)
 
 
-def test_whole_weights_count_curves_and_others_are_relative():
+def test_weights_give_the_estimates_of_repeats_but_not_their_certainty():
     curves = draw(POINTS, n=300)
     counts = np.random.default_rng(0).integers(0, 4, size=len(curves))
     weighted = infer(curves, "smoothed", counts, alpha=1e-5)
     repeated = infer(curves.repeat(counts, axis=0), "smoothed", alpha=1e-5)
-    assert_same(weighted, repeated, tolerance=0.03)
-    relative = infer(curves, "smoothed", counts / 7, alpha=1e-5)
-    assert (width(relative.eigenvalues) > 1.2 * width(weighted.eigenvalues)).all()
+    np.testing.assert_allclose(weighted.pointwise.estimate, repeated.pointwise.estimate, atol=1e-8)
+    assert (width(weighted.eigenvalues) > 1.2 * width(repeated.eigenvalues)).all()
+    assert_same(weighted, infer(curves, "smoothed", counts / 7, alpha=1e-5))
 
 
 @given(st.integers(0, 99), st.sampled_from([150, 2500]), st.sampled_from([1e-6, 86_400.0]))

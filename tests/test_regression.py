@@ -45,7 +45,14 @@ X, Y = sample()
 MODEL = FPCRegression(points=POINTS).fit(X, Y)
 
 
-@parametrize_with_checks([FPCRegression()])
+JUSTIFIED = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "Weights are relative, so they give a smaller sample than repeated rows do."
+    )
+}
+
+
+@parametrize_with_checks([FPCRegression()], expected_failed_checks=lambda _: JUSTIFIED)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

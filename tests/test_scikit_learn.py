@@ -17,9 +17,7 @@ CURVES = draw(POINTS, 80, noise=1.0)
 
 
 def justified_failures(estimator):
-    if estimator.alpha != "auto":
-        return {}
-    reason = "Cross-validation leaves out a weighted curve whole, but only one of its repeats."
+    reason = "Weights are relative, so they give a smaller sample than repeated rows do."
     return {"check_sample_weight_equivalence_on_dense_data": reason}
 
 
@@ -50,11 +48,11 @@ def test_results_before_a_fit_are_refused():
 
 @pytest.mark.parametrize("power", [1, 2])
 @pytest.mark.parametrize("gaps", [False, True])
-def test_whole_weights_equal_repeated_curves(power, gaps):
+def test_weights_give_the_components_of_repeated_curves(power, gaps):
     rng = np.random.default_rng(0)
     weights = rng.integers(0, 4, len(CURVES))
     curves = np.where(gaps & (rng.uniform(size=CURVES.shape) < 0.03), np.nan, CURVES)
-    weighted, repeated = (FPCA(3, alpha=1e-6, points=POINTS**power) for _ in range(2))
+    weighted, repeated = (FPCA(3, alpha=1e-6, noise=1.0, points=POINTS**power) for _ in range(2))
     weighted.fit(curves, sample_weight=weights)
     repeated.fit(curves.repeat(weights, axis=0))
     tolerance = 5e-3 if gaps else 1e-9
@@ -62,9 +60,19 @@ def test_whole_weights_equal_repeated_curves(power, gaps):
     assert_allclose(weighted.eigenvalues_, repeated.eigenvalues_, rtol=tolerance)
 
 
-def test_the_scale_of_relative_weights_does_not_matter():
-    weights = np.random.default_rng(0).uniform(size=len(CURVES))
-    small, large = (
-        FPCA(points=POINTS).fit(CURVES, sample_weight=scale * weights) for scale in (1e-3, 1e3)
-    )
-    assert_allclose(small.components_, large.components_, atol=1e-8)
+def assert_same_fit(curves, first, second):
+    one, other = (FPCA(points=POINTS).fit(curves, sample_weight=each) for each in (first, second))
+    for name in ("components_", "eigenvalues_", "noise_variance_"):
+        assert_allclose(getattr(one, name), getattr(other, name), atol=1e-5)
+    limits = [model.inference(curves).eigenvalues.upper for model in (one, other)]
+    assert_allclose(*limits, rtol=1e-4)
+
+
+@pytest.mark.parametrize("share", [0.0, 0.1])
+def test_multiplying_or_rounding_weights_changes_nothing(share):
+    rng = np.random.default_rng(0)
+    curves = np.where(rng.uniform(size=CURVES.shape) < share, np.nan, CURVES)
+    whole = rng.integers(1, 4, len(curves))
+    for same in (1e-200 * whole, 50 * whole, whole + 1e-9 * rng.uniform(size=len(whole))):
+        assert_same_fit(curves, whole, same)
+    assert_same_fit(curves, None, np.full(len(curves), 50))

@@ -68,7 +68,7 @@ def fit_chunks(
         return replace(_fitted(found, column_points, axis, settings), weights=weights)
     except NotFiniteError:
         pass
-    pilot = _pilot(chunks, weights)
+    pilot = chunks.pilot(PILOT_CURVES)
     if not is_mostly_observed(pilot):
         raise TooSparseError(
             "Over half of the values are missing, or parts of the axis are never seen together. "
@@ -153,16 +153,6 @@ class Batches:
             added = np.ones(round(self.moments.count - self.weights.sum()))
             fitted = replace(fitted, weights=np.concatenate([self.weights, added]))
         return fitted if self.filler is None else replace(fitted, kind="gappy", filler=self.filler)
-
-
-def _pilot(chunks: Chunks, weights: Array | None) -> Array:
-    """The curves that EM starts from. Among few, where it ends depends on that start, so weights
-    that count curves repeat them."""
-    pilot = chunks.pilot(PILOT_CURVES)
-    if weights is None or weights.sum() > PILOT_CURVES or (weights % 1).any():
-        return pilot
-    counts = weights[weights > 0].astype(int)
-    return pilot.repeat(counts, axis=0) if len(counts) == len(pilot) else pilot
 
 
 def _refuse_artefacts(found: Decomposition, filler: FactorModel) -> None:

@@ -15,13 +15,12 @@ class Selection:
     """The `rows` (c,) that stand for a sample as informative as `n_curves` plain curves.
 
     A mean over the sample is `shares @ terms`, and its variance sums the squares of
-    `spread(terms)`. Each row was seen `copies` (c,) times.
+    `spread(terms)`.
     """
 
     rows: Indices
     shares: Array
     scales: Array
-    copies: Array
     n_curves: float
 
     def spread(self, terms: Array) -> Array:
@@ -36,7 +35,7 @@ class Selection:
         squares = np.square(parts)
         variances = squares.sum(axis=0)
         squares /= np.where(variances > 0, variances, 1.0)
-        unevenness = (1 / self.copies) @ np.square(squares, out=squares) - 1 / self.copies.sum()
+        unevenness = np.square(squares, out=squares).sum(axis=0) - 1 / len(parts)
         return variances, 2 / np.maximum(unevenness, 2 / max(self.n_curves - 1, 1.0))
 
 
@@ -51,14 +50,8 @@ class Subsample(Selection):
 
 def select(leverages: Array, weights: Array) -> Selection:
     """Pick curves with chances that follow their `leverages` (n,), so that no rare and influential
-    curve is missed. They come in order of leverage, whatever order they were given in.
-
-    Whole-number `weights` (n,) count curves; any others are relative.
-    """
-    copies = (
-        np.maximum(weights, 1) if (weights == np.round(weights)).all() else np.ones_like(weights)
-    )
-    squares = weights**2 / copies
+    curve is missed. They come in order of leverage, whatever order they were given in."""
+    squares = weights**2
     sizes = leverages * squares
     order = np.argsort(sizes, kind="stable")[np.count_nonzero(weights == 0) :]
     chances = _chances(sizes[order])
@@ -67,7 +60,7 @@ def select(leverages: Array, weights: Array) -> Selection:
     shares = weights[rows] / chances
     n_curves = weights.sum() ** 2 / squares.sum()
     scales = np.sqrt(squares[rows] / chances) / weights.sum()
-    return Selection(rows, shares / shares.sum(), scales, copies[rows], float(n_curves))
+    return Selection(rows, shares / shares.sum(), scales, float(n_curves))
 
 
 def _chances(sizes: Array) -> Array:

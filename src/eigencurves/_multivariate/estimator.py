@@ -94,7 +94,7 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     @serial_blas()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "MultivariateFPCA":
-        """Find the components. Whole-number weights count as repeated subjects."""
+        """Find the components. Weights are relative: only their ratios matter."""
         self.__dict__.pop("_joined", None)
         inputs: dict[Name, Any] = layers(X) if has_variables(X) else {0: X}
         names = list(inputs)

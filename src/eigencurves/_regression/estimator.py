@@ -95,7 +95,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
 
     @serial_blas()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "FPCRegression":
-        """Find β. Whole-number weights count as repeated curves."""
+        """Find β. Weights are relative: only their ratios matter."""
         self.__dict__.pop("coef_", None)
         curves, columns = split_covariates(X, self.covariates)
         if self.points is None:

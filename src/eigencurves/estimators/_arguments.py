@@ -61,11 +61,11 @@ def make_settings(
 
 
 def make_weights(sample_weight: Any, n_curves: int) -> Array | None:
-    """Whole numbers count curves. Other weights are relative, and are scaled to sum to the number
-    of unweighted curves that would be as informative."""
+    """Relative weights, scaled to sum to the number of unweighted curves that would be as
+    informative: Kish's effective sample size."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, dtype=np.float64).copy()
+    weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.shape != (n_curves,):
         raise ValueError(
             f"sample_weight has shape {weights.shape}, but there are {n_curves} curves. "
@@ -75,8 +75,9 @@ def make_weights(sample_weight: Any, n_curves: int) -> Array | None:
         raise ValueError("sample_weight has a negative or non-finite value. Give weights ≥ 0.")
     if not weights.any():
         raise ValueError("Every sample weight is zero. Give some curves a positive weight.")
-    whole = (weights == np.round(weights)).all()
-    return weights if whole else weights * (weights.sum() / (weights @ weights))
+    # This keeps the squares in range, and makes equal weights exactly 1.
+    weights = weights / weights.max()
+    return weights * (weights.sum() / (weights @ weights))
 
 
 def check_level(level: Any) -> None:

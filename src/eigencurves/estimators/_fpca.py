@@ -92,10 +92,10 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.knots = knots
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "FPCA":
-        """Find the components. Whole-number weights count as repeated curves."""
+        """Find the components. Weights are relative: only their ratios matter."""
         self._batches = self._result = None
         form = training_form(self, X, self.points)
-        weights = None if sample_weight is None else make_weights(sample_weight, len(form))
+        weights = make_weights(sample_weight, len(form))
         axis = self._axis(form.points)
         self._result = fit_form(form, axis, self._settings(axis), weights)
         return self
