@@ -1,22 +1,17 @@
 """Errors of the automatic choices on the dense scenarios, seeds 0 to 19.
 
-EIGENCURVES_DATA=path/to/data python benchmarks/accuracy.py
+python benchmarks/accuracy.py
 """
 
 import csv
-import os
-import sys
 import warnings
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import scenarios
 
 from eigencurves import FPCA, EigencurvesWarning
 
-SHARED = Path(os.environ["EIGENCURVES_DATA"]).parent
-sys.path.insert(0, str(SHARED))
-scenarios = import_module("scenarios")
 NOISE = {"brownian": 0.3, "poisson": 0.0} | {
     name: make.keywords["noise"] for name, make in scenarios.DENSE.items() if hasattr(make, "func")
 }
@@ -28,7 +23,7 @@ def mean_error(draws, alpha):
 
 
 def best_peer(name):
-    with (SHARED / "peer_accuracy.csv").open() as file:
+    with Path(__file__).with_name("peer_accuracy.csv").open() as file:
         rows = [
             row for row in csv.DictReader(file) if row["scenario"] == name and row["mean_error"]
         ]

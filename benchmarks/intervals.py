@@ -1,25 +1,19 @@
 """Coverage, width and cost of nominal 95% intervals, for the first three components.
 
-EIGENCURVES_DATA=path/to/data python benchmarks/intervals.py [TABLE ...] [--draws 500]
+python benchmarks/intervals.py [TABLE ...] [--draws 500]
 """
 
 import argparse
-import os
-import sys
 import timeit
 import warnings
 from dataclasses import replace
 from functools import cache, partial
-from importlib import import_module
-from pathlib import Path
 
 import numpy as np
+import scenarios
 from scipy.integrate import trapezoid
 
 from eigencurves import FPCA, EigencurvesWarning, theory
-
-sys.path.insert(0, str(Path(os.environ["EIGENCURVES_DATA"]).parent))
-scenarios = import_module("scenarios")
 
 # How to draw each scenario, its eigenvalues, and its total variance with the noise.
 BROWNIAN, PLANTED = 1 / (np.pi * np.array([0.5, 1.5, 2.5])) ** 2, np.array([1.0, 0.3, 0.09])

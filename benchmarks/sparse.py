@@ -2,7 +2,7 @@
 
 EIGENCURVES_DATA=path/to/data python benchmarks/sparse.py [accuracy cd4 prediction intervals scale]
 
-The comparison of times needs fdatools.
+The comparison of times needs fdatools, and only `cd4` needs EIGENCURVES_DATA.
 """
 
 import os
@@ -15,12 +15,10 @@ from time import process_time
 
 import numpy as np
 import polars as pl
+import scenarios
 
 from eigencurves import FPCA, Curves, EigencurvesWarning
 
-DATA = Path(os.environ["EIGENCURVES_DATA"])
-sys.path.insert(0, str(DATA.parent))
-scenarios = import_module("scenarios")
 GRID = scenarios.EVALUATION
 VARIANCES = np.array([1.0, 0.3, 0.09])
 
@@ -56,7 +54,7 @@ def accuracy():
 
 
 def cd4():
-    table = pl.read_csv(DATA / "cd4.csv").sort("id", "time")
+    table = pl.read_csv(Path(os.environ["EIGENCURVES_DATA"]) / "cd4.csv").sort("id", "time")
     ids, times, values = (table[name].to_numpy() for name in ("id", "time", "value"))
     _, starts, counts = np.unique(ids, return_index=True, return_counts=True)
     subjects = np.flatnonzero((np.arange(len(counts)) % 2 == 0) & (counts >= 4))
