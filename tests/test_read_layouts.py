@@ -181,9 +181,11 @@ def test_reference_data_reads_as_pandas_reads_it(data_folder):
     assert len(wide) >= 13
     for path, table in wide.items():
         curves = read_curves(path)
+        is_point = pd.to_numeric(table.columns, errors="coerce").notna()
         assert list(curves.ids) == list(table.index.astype(str))
-        assert_allclose(curves.form.column_points, table.columns.astype(float))
-        assert_allclose(curves.form.values, table)
+        assert list(curves.covariates) == list(table.columns[~is_point])
+        assert_allclose(curves.form.column_points, table.columns[is_point].astype(float))
+        assert_allclose(curves.form.values, table.loc[:, is_point])
     cd4 = read_curves(data_folder / "cd4.csv")
     assert (len(cd4), cd4.n_observations) == (366, 1888)
 
