@@ -10,7 +10,7 @@ from planted import VARIANCES, brownian, draw, waves
 from scipy.special import logit
 
 from eigencurves import FPCA, Curves, TiedEigenvaluesWarning, load
-from eigencurves._inference.bands import gaussian_draws, simultaneous_critical
+from eigencurves._inference.bands import ErrorTerms, Multipliers, build_bands
 from eigencurves._inference.influence import Linearisation
 from eigencurves._inference.intervals import for_population
 from eigencurves._inference.subsample import select
@@ -281,8 +281,24 @@ def test_bad_arguments_are_named(bad):
 
 def test_the_critical_value_of_independent_errors_is_sidaks():
     errors = np.geomspace(1, 100, 20)
-    draws = gaussian_draws(np.diag(errors), np.random.default_rng(0), 20_000)
-    assert simultaneous_critical(draws, errors, 0.95) == pytest.approx(3.016, abs=0.03)
+    terms = ErrorTerms(np.diag(errors), freedom=np.inf)
+    found = [build_bands(terms, Multipliers(np.random.default_rng(seed))) for seed in range(20)]
+    np.testing.assert_allclose(found[0].pointwise(0.95), 1.96 * errors, rtol=1e-4)
+    margins = np.mean([each.simultaneous(0.95) for each in found], axis=0)
+    np.testing.assert_allclose(margins, 3.016 * errors, rtol=0.01)
+
+
+@pytest.mark.parametrize("n", [40, 600])
+def test_copies_of_a_row_in_one_cluster_add_no_information(n):
+    rng = np.random.default_rng(0)
+    rows, clusters = rng.normal(size=(n, 9)), rng.permutation(np.arange(n).repeat(4))
+    multipliers = Multipliers(rng)
+    once = build_bands(ErrorTerms(rows), multipliers)
+    copied = build_bands(ErrorTerms(rows[clusters] / 4, clusters=7 * clusters), multipliers)
+    np.testing.assert_allclose(copied.pointwise(0.95), once.pointwise(0.95))
+    np.testing.assert_allclose(copied.simultaneous(0.95), once.simultaneous(0.95), rtol=1e-5)
+    unclustered = build_bands(ErrorTerms(rows[clusters] / 4), multipliers)
+    np.testing.assert_allclose(unclustered.errors, once.errors / 2)
 
 
 def test_a_subsample_keeps_the_influential_curves():

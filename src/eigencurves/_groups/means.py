@@ -9,11 +9,7 @@ from scipy.sparse.linalg import splu
 
 from eigencurves._fitting.blocks import Block, blocks
 from eigencurves._fitting.fit import Fitted
-from eigencurves._inference.bands import (
-    DRAWS,
-    band,
-    largest_deviations,
-)
+from eigencurves._inference.bands import ErrorTerms, Multipliers, band, build_bands, joint_margins
 from eigencurves._spaces.splines import SplineBasis, scale_rows
 from eigencurves.base import Array, Indices, Interval
 from eigencurves.inputs.forms import Form, Gridded, Visits
@@ -125,22 +121,19 @@ class GroupMeans:
         """
         design = self.basis.design(self.basis.points)
         sizes = np.minimum(self.basis.counts, np.bincount(groups)[:, None])
-
-        def errors_of(group: int) -> tuple[Array, Array, Array]:
-            """The variance of a mean (m,); draws of its error, and of its estimated variance."""
-            influences = (design @ self.normal[group].solve(loads[groups == group].T)).T
-            squares, size = (influences**2).sum(axis=0), sizes[group]
-            draws = rng.choice([-1.0, 1.0], (DRAWS, len(influences))) @ influences
-            return squares * size / (size - 1), draws, (squares * size - draws**2) / (size - 1)
-
-        # Studentising each draw anew allows for the doubt about the errors in small groups.
-        first, errors, largest = errors_of(0), [], np.zeros(DRAWS)
-        for group in range(1, len(self.normal)):
-            variance, draws, variances = errors_of(group)
-            errors.append(np.sqrt(variance + first[0]))
-            redrawn = np.sqrt(np.maximum(variances + first[2], 1e-6 * errors[-1] ** 2 + 1e-300))
-            studentised = (draws - first[1]) * errors[-1] / redrawn
-            largest = np.maximum(largest, largest_deviations(studentised, errors[-1]))
-        margins = np.quantile(largest, level) * np.array(errors)
+        rows = np.empty((len(loads), len(self.basis.points)))
+        for group, (normal, size) in enumerate(zip(self.normal, sizes, strict=True)):
+            own = groups == group
+            rows[own] = (design @ normal.solve(loads[own].T)).T * np.sqrt(size / (size - 1))
+        variances = np.eye(len(sizes))[:, groups] @ rows**2
+        multipliers, bands = Multipliers(rng), []
+        for group in range(1, len(sizes)):
+            # Welch's (1947) degrees of freedom, from the groups' typical shares of the variance. At
+            # one point they would be highest just where a small group's is underestimated.
+            pair = variances[[0, group]] + 1e-300
+            shares = (pair / pair.sum(axis=0)).mean(axis=1)
+            freedom = 1 / (shares**2 @ (1 / (sizes[[0, group]] - 1)))
+            signs = 1.0 * (groups == group) - (groups == 0)
+            bands.append(build_bands(ErrorTerms(signs[:, None] * rows, freedom), multipliers))
         means = self.at(self.basis.points)
-        return band(means[1:] - means[0], margins)
+        return band(means[1:] - means[0], joint_margins(bands, level))

@@ -5,17 +5,21 @@ pushes Mu by ξy. The part of that along u moves the eigenvalue; the rest turns 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import null_space, pinv
 
+from eigencurves._inference.bands import Bands, ErrorTerms, Multipliers, build_bands
 from eigencurves._inference.subsample import Subsample
 from eigencurves._solver.covariance import Covariance, HalfSmoother
 from eigencurves.base import Array
 
 _LARGEST_EXACT = 160
 _RIVALS = 8
+# An event too rare to be in the sample can still matter where the curves seem not to vary, as at
+# the start of a counting process. Bands allow everywhere for the part of so many average curves.
+_UNSEEN_CURVES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +66,25 @@ class Linearisation:
         scores = self.curves @ coordinates.T
         excess = 0.0 if self.excess is None else self.excess @ coordinates.T
         return self.sample.spread(scores * (scores + 2 * excess))
+
+    def with_bands(self, found: Influence, multipliers: Multipliers) -> tuple[Influence, Bands]:
+        """A component's bands on the grid. Its influence on the coordinates is then dropped, so
+        that memory does not grow with the number of components."""
+        space = self.covariance.space
+        terms, weights = ErrorTerms(space.values(found.on_coordinates)), space.grid.weights
+        shape = space.values(found.coordinates[None])[0].astype(np.float32)
+
+        def shortening(draws: Array) -> Array:
+            # A rotation by δ also shortens the component by ‖δ‖²/2. That is all the error there is
+            # where the components that it rotates towards are zero.
+            squares = np.square(draws) @ weights.astype(np.float32)
+            return np.outer(1 / np.sqrt(1 + squares) - 1, shape)
+
+        masses = terms.variances * weights + 1e-300
+        unseen = min(_UNSEEN_CURVES / self.sample.n_curves, 0.5) * masses.sum()
+        bands = build_bands(terms, multipliers, second_order=shortening, floor=unseen)
+        typical = 1 / np.average(1 / bands.freedom, weights=masses)
+        return replace(found, on_coordinates=np.empty((0, 0))), replace(bands, freedom=typical)
 
 
 class _Step:

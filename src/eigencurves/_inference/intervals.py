@@ -5,8 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from eigencurves._inference.bands import band, pointwise_critical, share_interval
-from eigencurves._inference.errors import BandErrors, Multipliers, measure, variance_interval
+from eigencurves._inference.bands import (
+    Bands,
+    ErrorTerms,
+    Multipliers,
+    band,
+    pointwise_critical,
+    share_interval,
+    variance_interval,
+)
 from eigencurves._inference.influence import Influence, Linearisation
 from eigencurves._inference.result import Inference
 from eigencurves._inference.subsample import Subsample
@@ -39,7 +46,8 @@ def for_population(
     space, noise = sample.space, sample.noise
     alpha = _undersmoothed(alpha, len(fitted.values), space.penalty, curves.n_curves)
     linear = Linearisation(NoiseFree(space, sample.covariance.raw, noise.variance), curves)
-    found = measure(linear, linear.influences(alpha, len(fitted.values)), Multipliers(curves, rng))
+    influences, multipliers = linear.influences(alpha, len(fitted.values)), Multipliers(rng)
+    found = [linear.with_bands(each, multipliers) for each in influences]
     values = space.values(np.array([each.coordinates for each, _ in found]))
     values[np.einsum("km,km->k", values, fitted.duals) < 0] *= -1
     removed = noise.variance * np.array([each.unit_noise for each, _ in found])
@@ -47,9 +55,9 @@ def for_population(
     unbiased = [each.eigenvalue - each.bias for each, _ in found]
     eigenvalues = np.maximum(isotonic_regression(unbiased, increasing=False).x, 0.0)
     parts = np.column_stack([each.on_eigenvalue for each, _ in found])
-    variances, freedom = curves.variances(parts)
-    errors = np.sqrt(variances + (removed * noise.relative_error) ** 2)
-    margins = pointwise_critical(level, freedom) * errors
+    terms = ErrorTerms(parts)
+    errors = np.sqrt(terms.variances + (removed * noise.relative_error) ** 2)
+    margins = pointwise_critical(level, terms.degrees_of_freedom()) * errors
     intervals = variance_interval(eigenvalues, eigenvalues, margins, removed)
     shares = _shares(sample, linear, eigenvalues, parts, level)
     return _with_bands(space.grid.points, level, intervals, shares, values, found)
@@ -62,11 +70,9 @@ def for_smoothed(
     linear = Linearisation(sample.covariance, curves)
     explained = _Explained(linear, fitted.coordinates)
     influences = explained.following(linear.influences(fitted.alpha, len(fitted.values)))
-    found = measure(linear, influences, Multipliers(curves, rng))
-    variances, freedom = curves.variances(
-        np.column_stack([each.on_eigenvalue for each, _ in found])
-    )
-    margins = pointwise_critical(level, freedom) * np.sqrt(variances)
+    multipliers = Multipliers(rng)
+    found = [linear.with_bands(each, multipliers) for each in influences]
+    margins = ErrorTerms(np.column_stack([each.on_eigenvalue for each, _ in found])).margins(level)
     centres = fitted.eigenvalues - [each.bias for each, _ in found]
     intervals = variance_interval(fitted.eigenvalues, centres, margins)
     shares = _shares(sample, linear, fitted.explained, explained.parts, level)
@@ -121,8 +127,8 @@ def _shares(
         pulled = curves.curves if curves.excess is None else curves.curves + 2 * curves.excess
         on_total = curves.spread((curves.curves * pulled) @ sample.space.grid.weights)
     shares = explained / total
-    variances, freedom = curves.variances((parts - np.outer(on_total, shares)) / total)
-    return share_interval(shares, pointwise_critical(level, freedom) * np.sqrt(variances))
+    terms = ErrorTerms((parts - np.outer(on_total, shares)) / total)
+    return share_interval(shares, terms.margins(level))
 
 
 def _with_bands(
@@ -131,7 +137,7 @@ def _with_bands(
     eigenvalues: Interval,
     shares: Interval,
     values: Array,
-    found: list[tuple[Influence, BandErrors]],
+    found: list[tuple[Influence, Bands]],
 ) -> Inference:
     # With an α each, a component's rival is the runner-up of its own step; only gaps compare.
     ladder = -np.cumsum([0.0, *(each.gap for each, _ in found)])

@@ -7,12 +7,13 @@ from itertools import groupby
 
 import numpy as np
 
-from eigencurves._inference.bands import band, simultaneous_critical
-from eigencurves._inference.errors import (
-    BandErrors,
+from eigencurves._inference.bands import (
+    Bands,
+    ErrorTerms,
     Multipliers,
-    measure,
-    studentised,
+    band,
+    build_bands,
+    joint_margins,
     variance_interval,
 )
 from eigencurves._inference.influence import Influence, Linearisation
@@ -89,18 +90,14 @@ class Path:
         found, shape = [each for each, _ in self._measured], self.eigenvalues.shape
         # Relative errors, since the eigenvalues span many orders of magnitude.
         parts = np.column_stack([each.on_eigenvalue for each in found]) / self.eigenvalues.ravel()
-        folded = self._multipliers.fold(parts)
-        draws, drawn = self._multipliers.draws(folded), np.linalg.norm(folded, axis=0)
-        variances, freedom = self.curves.variances(parts)
-        critical = studentised(simultaneous_critical(draws, drawn, level), freedom)
-        margins = self.eigenvalues * (critical * np.sqrt(variances)).reshape(shape)
+        relative = build_bands(ErrorTerms(parts), self._multipliers).simultaneous(level)
+        margins = self.eigenvalues * relative.reshape(shape)
         centres = self.eigenvalues - np.reshape([each.bias for each in found], shape)
         return variance_interval(self.eigenvalues, centres, margins)
 
     def component_band(self, level: float) -> Interval:
         """(A, K, m), simultaneous over all three."""
-        largest = np.max([errors.largest for _, errors in self._measured], axis=0)
-        margins = [errors.simultaneous(level, largest) for _, errors in self._measured]
+        margins = joint_margins([bands for _, bands in self._measured], level)
         return band(self.components, np.reshape(margins, self.components.shape))
 
     @property
@@ -123,10 +120,10 @@ class Path:
 
     @cached_property
     def _multipliers(self) -> Multipliers:
-        return Multipliers(self.curves, np.random.default_rng(0))
+        return Multipliers(np.random.default_rng(0))
 
     @cached_property
-    def _measured(self) -> list[tuple[Influence, BandErrors]]:
+    def _measured(self) -> list[tuple[Influence, Bands]]:
         """Every component at the first α, then at the second, and so on."""
         measured, count = [], len(self.fitted.values)
         steps = zip(self.samples, self.alphas, strict=True)
@@ -134,5 +131,6 @@ class Path:
             for sample, run in groupby(steps, lambda step: step[0]):
                 linear = Linearisation(sample.covariance, self.curves)
                 for _, alpha in run:
-                    measured += measure(linear, linear.influences(alpha, count), self._multipliers)
+                    for found in linear.influences(alpha, count):
+                        measured.append(linear.with_bands(found, self._multipliers))
         return measured

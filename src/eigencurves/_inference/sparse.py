@@ -3,12 +3,13 @@
 import numpy as np
 
 from eigencurves._inference.bands import (
+    ErrorTerms,
+    Multipliers,
     band,
-    gaussian_draws,
+    build_bands,
     log_interval,
     pointwise_critical,
     share_interval,
-    simultaneous_critical,
 )
 from eigencurves._inference.result import Inference
 from eigencurves._moments.sparse.fit import SparseFit
@@ -48,7 +49,7 @@ def sparse_intervals(
     turned = left.T @ root
     within = turned @ (smoothed @ directions.T) * singular[:, None]
     on_eigenvalues = 2 * np.einsum("dkk->dk", within)
-    errors, critical = np.empty(values.shape), np.empty((count, 1))
+    bands, multipliers, freedom = [], Multipliers(rng), likelihood.n_subjects - 1
     for k in range(count):
         gaps = np.where(np.arange(len(singular)) == k, np.inf, eigenvalues[k] - eigenvalues)
         inside = (within[:, k] + within[:, :, k]) / gaps - within[:, k] / eigenvalues[k]
@@ -56,11 +57,8 @@ def sparse_intervals(
             smoother.back(turned[:, k] @ smoothed / singular[k] + inside @ directions) / norms[k]
         )
         moves -= np.outer(moves @ shapes[k], shapes[k]) / norms[k] ** 2
-        moves = space.values(moves)
-        errors[k] = np.linalg.norm(moves, axis=0)
-        critical[k] = simultaneous_critical(gaussian_draws(moves, rng), errors[k], level)
-    at_a_point = pointwise_critical(level, likelihood.n_subjects - 1)
-    critical *= at_a_point / pointwise_critical(level)
+        bands.append(build_bands(ErrorTerms(space.values(moves), freedom), multipliers))
+    at_a_point = pointwise_critical(level, freedom)
 
     span = np.linalg.qr(shapes.T)[0]
     explained = np.square(loadings @ span).sum(axis=0)
@@ -78,8 +76,8 @@ def sparse_intervals(
         level,
         _variance_interval(eigenvalues[:count], margins[:count], fit.state.distinct),
         share_interval(explained / total, at_a_point * share_errors),
-        band(values, at_a_point * errors),
-        band(values, critical * errors),
+        band(values, np.array([each.pointwise(level) for each in bands])),
+        band(values, np.array([each.simultaneous(level) for each in bands])),
         tied_pairs(eigenvalues[: count + 1], gap_errors[:count]),
     )
 

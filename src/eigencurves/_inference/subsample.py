@@ -29,15 +29,6 @@ class Selection:
         np.multiply(parts.T, self.scales, out=parts.T)
         return parts
 
-    def variances(self, parts: Array) -> tuple[Array, Array]:
-        """The variances of errors with these `parts` (c, size), and their degrees of freedom by
-        Satterthwaite's rule: heavy tails leave a variance to few curves, and so less certain."""
-        squares = np.square(parts)
-        variances = squares.sum(axis=0)
-        squares /= np.where(variances > 0, variances, 1.0)
-        unevenness = np.square(squares, out=squares).sum(axis=0) - 1 / len(parts)
-        return variances, 2 / np.maximum(unevenness, 2 / max(self.n_curves - 1, 1.0))
-
 
 @dataclass(frozen=True, eq=False)
 class Subsample(Selection):

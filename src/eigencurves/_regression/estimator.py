@@ -163,15 +163,15 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         critical = bands.pointwise_critical(level, self._freedom)
         estimate = posterior.mean(values)
         draws = posterior.draws(values, bands.DRAWS, rng) - estimate
-        errors = np.sqrt(np.square(draws).mean(axis=0))
-        draws /= np.sqrt(rng.chisquare(self._freedom, (bands.DRAWS, 1)) / self._freedom)
-        widest = max(bands.simultaneous_critical(draws, errors, level), float(critical))
+        errors = bands.ErrorTerms(draws / bands.DRAWS**0.5, self._freedom)
+        # A mixture of fits has heavier tails than multiplier draws would give it.
+        found = bands.build_bands(errors, None)
         margins = critical * self._scale * posterior.covariate_errors(bands.DRAWS, rng)[1:]
         terms = zip(self.covariate_coef_.items(), margins / self._terms.scales, strict=True)
         return RegressionInference(
             where,
-            bands.band(estimate, critical * errors),
-            bands.band(estimate, widest * errors),
+            bands.band(estimate, found.pointwise(level)),
+            bands.band(estimate, found.simultaneous(level)),
             {name: bands.band(np.array(slope)[()], margin) for (name, slope), margin in terms},
         )
 
