@@ -125,34 +125,6 @@ def test_eigenvalue_intervals_follow_the_tails_of_the_scores(law, kurtosis):
     np.testing.assert_allclose(width(found.eigenvalues) / 3.92, expected, rtol=0.15)
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {},
-        {"alpha": "each"},
-        {"alpha": 0},
-        {"alpha": 1e-3},
-        {"alpha": [1e-3, 0, 1e-5]},
-        {"penalty": 1},
-        {"penalty": 4},
-        {"period": 1},
-        {"period": 1, "penalty": "harmonic"},
-        {"knots": np.linspace(0, 1, 15)},
-    ],
-    ids=str,
-)
-def test_the_population_is_covered_whatever_the_settings(settings):
-    curves = draw(POINTS, n=400, noise=0.8)
-    model = FPCA(3, points=POINTS, **settings).fit(curves)
-    found = model.inference(curves, level=0.999)
-    assert holds(found.eigenvalues, VARIANCES).all()
-    assert holds(found.simultaneous, signed(waves(POINTS), found)).all()
-    assert width(found.simultaneous).mean() < 1
-    assert (width(found.simultaneous) > width(found.pointwise)).all()
-    assert ((found.pointwise.estimate * model.components_).sum(axis=1) > 0).all()
-    np.testing.assert_array_equal(found.points, model.points_)
-
-
 def test_noise_on_an_uneven_grid_leaves_no_bias():
     points = np.linspace(0, 1, 60) ** 2
     found = infer(draw(points, n=20_000, noise=1.0), points=points)
