@@ -1,6 +1,7 @@
 """Fits against R's fda, exact quadrature and plain PCA."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,19 @@ COMPLETE = [
     "elnino_sst", "gait_hip", "gait_knee", "gasoline_spectra", "growth_boys", "growth_girls",
     "pinch", "pinch_raw", "tecator_spectra", "weather_precipitation", "weather_temperature",
 ]  # fmt: skip
+
+# Written by pca_fd.R, beside it.
+STORED = json.loads((Path(__file__).parent / "fixtures" / "pca_fd.json").read_text())
+
+
+@pytest.mark.parametrize("case", STORED["cases"], ids=lambda case: str(case["settings"]))
+def test_simulated_curves_give_the_answers_of_pca_fd(case):
+    model = FPCA(3, points=STORED["points"], noise=0, **case["settings"]).fit(STORED["curves"])
+    # R integrates numerically, and where it has a Fourier basis we have periodic splines.
+    assert_allclose(model.eigenvalues_, case["eigenvalues"], rtol=3e-4)
+    harmonics = model.eigenfunctions(STORED["at"])
+    signs = np.sign((harmonics * case["harmonics"]).sum(axis=1, keepdims=True))
+    assert_allclose(harmonics * signs, case["harmonics"], atol=1e-3)
 
 
 def reference(folder, name):
