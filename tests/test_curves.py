@@ -84,6 +84,19 @@ def test_shuffled_long_data_on_a_grid_gives_its_wide_form(seed):
     assert_array_equal(curves.form.values, wide[curves.ids])
 
 
+def test_exact_duplicates_count_once():
+    curves = Curves.from_lists([[1, 0, 1, 1, 1], [1, 1, 2]], [[2, 2, 3, 2, 3], [3, 3, 3]])
+    assert sorted(curves.form.values) == [2, 2, 3, 3, 3]
+    assert (curves.form.n_duplicates, list(curves.form.counts)) == (3, [3, 2])
+    assert Curves.stack(a=curves).variables["a"].form.n_duplicates == 3
+
+
+def test_duplicates_do_not_keep_long_data_off_its_grid():
+    form = Curves.from_long([1, 1, 2, 2] * 2, [0, 1] * 4, [5, 6, 5, 8] * 2).form
+    assert_array_equal(form.values, [[5, 6], [5, 8]])
+    assert form.n_duplicates == form.to_visits().n_duplicates == 4
+
+
 def test_a_repeated_visit_keeps_both_measurements():
     form = Curves.from_lists([[0, 1, 1], [0, 1]], [[1, 2, 3], [4, 5]]).form
     assert isinstance(form, Visits)

@@ -170,6 +170,12 @@ def test_a_long_table_carries_what_is_constant_in_a_subject(read):
         read(table, covariates="note")
 
 
+def test_duplicate_rows_are_left_out_and_reported(read):
+    reading = read("id,time,value" + " / a,0,1 / a,1,2 / b,0,3 / b,1,5" * 2)
+    assert (reading.curves.n_observations, reading.curves.form.n_duplicates) == (4, 4)
+    assert "Left out 4 duplicate rows" in reading.description
+
+
 def test_a_group_called_average_is_no_total(read):
     curves = read("level,id,1,2 / average,a,1,2 / high,b,3,4 / Average,,2,3").curves
     assert list(curves.covariates["level"]) == ["average", "high"]

@@ -40,7 +40,7 @@ class Curves:
     def from_long(cls, ids: Any, points: Any, values: Any) -> "Curves":
         """Curves from three columns with one entry a measurement, in any order.
 
-        A NaN value is dropped, but its subject is kept.
+        A NaN value is dropped, but its subject is kept. Exact duplicates count once.
         """
         names, owners = subjects.number_subjects(subjects.as_column(ids, "ids"))
         return cls.from_owners(names, owners, points, values)
@@ -152,7 +152,9 @@ class Curves:
                 )
             rows = np.full(len(ids), -1)
             rows[place] = np.arange(len(part))
-            aligned[name] = cls(ids, subjects.take_rows(part._single, rows, ids), part.dated)
+            form = subjects.take_rows(part._single, rows, ids)
+            form = replace(form, n_duplicates=part._single.n_duplicates)
+            aligned[name] = cls(ids, form, part.dated)
             for label, column in part.covariates.items():
                 pieces.setdefault(label, []).append((column, place))
         covariates = {label: _merge(label, parts, ids) for label, parts in pieces.items()}

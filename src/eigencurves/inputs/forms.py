@@ -17,11 +17,13 @@ class Gridded:
     `values` (n, columns) is the caller's own array, of any real type and memory layout, with NaN
     for gaps; it is never copied whole or written to. `column_points` (columns,) may be in any
     order and may repeat. `ids` (n,) name the curves in messages.
+    `n_duplicates` is as in `Visits`.
     """
 
     column_points: Array
     values: NDArray[Any]
     ids: NDArray[Any] | range | None = None
+    n_duplicates: int = 0
 
     def __len__(self) -> int:
         return len(self.values)
@@ -78,7 +80,8 @@ class Gridded:
         rows, columns = np.nonzero(~np.isnan(values))
         offsets = np.searchsorted(rows, np.arange(len(self) + 1))
         measured = values[rows, columns].astype(np.float64)
-        return Visits(offsets, self.column_points[order][columns], measured, self.ids)
+        points = self.column_points[order][columns]
+        return Visits(offsets, points, measured, self.ids, self.n_duplicates)
 
     @cached_property
     def _runs(self) -> tuple[Indices, Indices]:
@@ -92,12 +95,14 @@ class Visits:
 
     Curve i has the finite measurements `offsets[i]:offsets[i + 1]` of the flat `points` and
     `values`, in ascending order of the points, which may repeat. `ids` (n,) name the curves.
+    `n_duplicates` exact copies of a record were dropped on reading; a subset does not keep count.
     """
 
     offsets: Indices
     points: Array
     values: Array
     ids: NDArray[Any] | range | None = None
+    n_duplicates: int = 0
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -71,7 +71,7 @@ def refuse_missing_ids(missing: NDArray[np.bool_]) -> None:
 def group_visits(
     n_curves: int, owners: Indices, points: Array, values: Array, ids: NDArray[Any] | None
 ) -> Visits:
-    """Sort flat measurements by owner and point, leaving out those that are NaN."""
+    """Sort flat measurements by owner and point, leaving out NaN and exact duplicates."""
     if not (seen := ~np.isnan(values)).all():
         owners, points, values = owners[seen], points[seen], values[seen]
     same_owner = owners[1:] == owners[:-1]
@@ -81,7 +81,20 @@ def group_visits(
         ranks[np.argsort(points)] = np.arange(len(points))
         order = np.argsort(owners.astype(np.int64) * len(points) + ranks)
         owners, points, values = owners[order], points[order], values[order]
-    return Visits(np.searchsorted(owners, np.arange(n_curves + 1)), points, values, ids)
+    if len(copies := _duplicates(owners, points, values)):
+        owners, points, values = (np.delete(each, copies) for each in (owners, points, values))
+    offsets = np.searchsorted(owners, np.arange(n_curves + 1))
+    return Visits(offsets, points, values, ids, len(copies))
+
+
+def _duplicates(owners: Indices, points: Array, values: Array) -> Indices:
+    """The records that repeat another, among those sorted by owner and point."""
+    # Few records share a visit, so only those are sorted by value too.
+    tied = np.flatnonzero((owners[1:] == owners[:-1]) & (points[1:] == points[:-1]))
+    rows = np.union1d(tied, tied + 1)
+    keys = np.array([values[rows], points[rows], owners[rows]])
+    order = np.lexsort(keys)
+    return rows[order[1:][(keys[:, order[1:]] == keys[:, order[:-1]]).all(axis=0)]]
 
 
 def on_common_grid(visits: Visits) -> Gridded | None:
@@ -93,7 +106,7 @@ def on_common_grid(visits: Visits) -> Gridded | None:
         return None
     values = np.full((len(visits), len(grid)), np.nan)
     values[visits.owners, np.searchsorted(grid, visits.points)] = visits.values
-    return Gridded(grid, values, visits.ids)
+    return Gridded(grid, values, visits.ids, visits.n_duplicates)
 
 
 def take_rows(form: Form, rows: Indices, ids: NDArray[Any]) -> Form:

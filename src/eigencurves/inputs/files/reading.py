@@ -200,6 +200,8 @@ def _notes(source: Source, curves: Curves, skipped: list[int]) -> Iterator[str]:
         ids = pl.Series(curves.ids, dtype=pl.String)
         if len(alike := ids.filter(ids.str.to_lowercase().is_duplicated())):
             yield f"The ids {listing(alike)} differ only in letter case, and are separate curves."
+        if copies := curves.form.n_duplicates:
+            yield f"Left out {_count(copies, 'duplicate row')} with the same id, point and value."
     if curves.covariates:
         yield f"Carried {listing(curves.covariates)} beside the curves."
     if dropped := [each.name for each in plan.carried if each.name not in curves.covariates]:
