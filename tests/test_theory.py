@@ -226,7 +226,7 @@ def test_a_jump_that_cannot_be_resolved_is_reported(few_resolutions):
         ({"n_components": 0.9}, "whole number"),
         ({"n_components": 10**6}, "too many"),
         ({"period": 2}, "one period long"),
-        ({"penalty": "harmonic"}, "with a period"),
+        ({"penalty": "harmonic"}, "Give `period`"),
     ],
 )
 @pytest.mark.parametrize(

@@ -1,50 +1,31 @@
 """Checking an estimator's settings, and carrying them to the unit axis."""
 
-from datetime import timedelta
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from eigencurves._solver.decomposition import Settings
 from eigencurves._spaces.axis import Axis
-from eigencurves.base import Array, Penalty
+from eigencurves._spaces.checks import check_axis, check_penalty, is_number
+from eigencurves.base import Array
 from eigencurves.inputs.points import as_points
 
 
 def make_axis(points: Array, domain: Any, period: Any, knots: Any = None) -> Axis:
     """The axis of curves measured at `points`, which may be in any order."""
-    start, stop = points.min(), points.max()
-    if start == stop:
+    if points.min() == points.max():
         raise ValueError("The curves have 1 point (n_features=1), but need at least 2. Add points.")
     if domain is None and knots is not None:
         domain = _breaks(knots)[[0, -1]]
-    if domain is not None:
-        ends = as_points(domain) if np.ndim(domain) == 1 else np.empty(0)
-        if len(ends) != 2 or ends[0] >= ends[1]:
-            raise ValueError(
-                f"domain={domain!r} is no interval. Give (start, stop), in that order."
-            )
-        start, stop = ends
-    if period is None:
-        return Axis(float(start), float(stop - start))
-    if isinstance(period, timedelta | np.timedelta64):
-        period = float(as_points([period])[0])
-    if not _is_number(period) or period <= 0:
-        raise ValueError(f"period={period!r} must be a positive number, in the units of the axis.")
-    if domain is not None and not np.isclose(stop - start, period, rtol=1e-9, atol=0):
-        raise ValueError(
-            f"The domain or knots span {stop - start:g}, which is not period={period:g}. "
-            "Make them one period long, or leave them out."
-        )
-    return Axis(float(start), float(period), periodic=True)
+    return check_axis(domain, period, points)
 
 
 def make_settings(
     axis: Axis, n_components: Any, alpha: Any, penalty: Any, noise: Any, knots: Any = None
 ) -> Settings:
     """The settings as the solver takes them."""
-    penalty = _penalty(penalty, axis)
+    penalty = check_penalty(penalty, axis)
     count = _n_components(n_components)
     alpha = _alpha(alpha)
     if isinstance(alpha, np.ndarray) and isinstance(count, int) and count != len(alpha):
@@ -81,14 +62,8 @@ def make_weights(sample_weight: Any, n_curves: int) -> Array | None:
 
 
 def check_level(level: Any) -> None:
-    if not (_is_number(level) and 0 < level < 1):
+    if not (is_number(level) and 0 < level < 1):
         raise ValueError(f"level={level!r} must be between 0 and 1, such as 0.95.")
-
-
-def _is_number(value: Any) -> bool:
-    return (
-        isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
-    )
 
 
 def _is_word(value: Any, *words: str) -> bool:
@@ -98,9 +73,9 @@ def _is_word(value: Any, *words: str) -> bool:
 def _n_components(value: Any) -> int | float | None:
     if _is_word(value, "auto"):
         return None
-    if _is_number(value) and value >= 1 and isinstance(value, Integral):
+    if is_number(value) and value >= 1 and isinstance(value, Integral):
         return int(value)
-    if _is_number(value) and 0 < value < 1:
+    if is_number(value) and 0 < value < 1:
         return float(value)
     raise ValueError(
         f"n_components={value!r} must be a whole number from 1, a share between 0 and 1, or 'auto'."
@@ -111,7 +86,7 @@ def _alpha(value: Any) -> Any:
     if _is_word(value, "auto", "each"):
         return value
     values = list(value) if np.ndim(value) == 1 else [value]
-    if not values or not all(_is_number(each) and each >= 0 for each in values):
+    if not values or not all(is_number(each) and each >= 0 for each in values):
         raise ValueError(
             f"alpha={value!r} must be a number that is not negative, a sequence of such, "
             "'auto' or 'each'."
@@ -119,20 +94,10 @@ def _alpha(value: Any) -> Any:
     return np.array(values, dtype=float) if np.ndim(value) else float(value)
 
 
-def _penalty(value: Any, axis: Axis) -> Penalty:
-    if _is_word(value, "harmonic"):
-        if not axis.periodic:
-            raise ValueError("penalty='harmonic' needs the length of a cycle. Give `period` too.")
-        return "harmonic"
-    if _is_number(value) and value in (1, 2, 3, 4):
-        return int(value)
-    raise ValueError(f"penalty={value!r} must be 1, 2, 3, 4 or 'harmonic'.")
-
-
 def _noise(value: Any) -> float | None:
     if _is_word(value, "auto"):
         return None
-    if _is_number(value) and value >= 0:
+    if is_number(value) and value >= 0:
         return float(value)
     raise ValueError(f"noise={value!r} must be a variance that is not negative, or 'auto'.")
 

@@ -1,12 +1,13 @@
 """Checking the arguments of the theory's public functions."""
 
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from eigencurves._spaces.axis import Axis
+from eigencurves._spaces.checks import is_number
 from eigencurves.base import Array
 
 Kernel = Callable[[Array, Array], Any]
@@ -14,8 +15,7 @@ Kernel = Callable[[Array, Array], Any]
 
 def check_number(name: str, value: Any, least: float = -np.inf, strict: bool = False) -> float:
     """A finite number from `least`, or above it if `strict`."""
-    is_number = isinstance(value, Real) and np.isfinite(float(value))
-    if not is_number or value < least or (strict and value == least):
+    if not is_number(value) or value < least or (strict and value == least):
         limit = f" {'above' if strict else 'from'} {least:g}" if np.isfinite(least) else ""
         raise ValueError(f"{name}={value!r} must be one finite number{limit}.")
     return float(value)
@@ -32,20 +32,6 @@ def check_points(points: Any) -> Array:
     if where.ndim != 1 or not where.size or not np.isfinite(where).all():
         raise ValueError("points must be a flat sequence of one or more finite numbers.")
     return where
-
-
-def check_axis(domain: Any, period: Any = None, penalty: Any = 2) -> Axis:
-    if np.shape(domain) != (2,):
-        raise ValueError(f"domain={domain!r} is no interval. Give (start, stop).")
-    start = check_number("domain[0]", domain[0])
-    length = check_number("domain[1]", domain[1], start, strict=True) - start
-    if period is not None and abs(check_number("period", period) / length - 1) > 1e-9:
-        raise ValueError(
-            f"The domain spans {length:g}, which is not period={period:g}. Make it one period long."
-        )
-    if penalty not in (1, 2, 3, 4) and (penalty != "harmonic" or period is None):
-        raise ValueError(f"penalty={penalty!r} must be 1, 2, 3, 4, or 'harmonic' with a period.")
-    return Axis(start, length, period is not None)
 
 
 def on_unit_axis(name: str, function: Callable[..., Any], axis: Axis) -> Callable[..., Array]:

@@ -11,12 +11,12 @@ import numpy as np
 from eigencurves._solver.components import rank, solve
 from eigencurves._solver.covariance import Covariance
 from eigencurves._spaces.axis import Axis
+from eigencurves._spaces.checks import check_axis, check_penalty
 from eigencurves._spaces.splines import Functions
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array, Penalty, TiedEigenvaluesWarning
 from eigencurves.theory.checks import (
     Kernel,
-    check_axis,
     check_count,
     check_covariance,
     check_number,
@@ -56,7 +56,7 @@ class Population:
     axis: Axis
     space: GaussSpace
     count: int
-    _solved: dict[float, PopulationComponents] = field(default_factory=dict)
+    _solved: dict[float, tuple[Array, Functions]] = field(default_factory=dict)
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -73,22 +73,25 @@ class Population:
         return alpha / self.axis.alpha_scale(self.space.penalty)
 
     def at(self, alpha: float) -> PopulationComponents:
+        eigenvalues, functions = self._solve(alpha)
+        return PopulationComponents(alpha, eigenvalues, self.axis, functions)
+
+    def functions(self, alpha: float) -> Functions:
+        """The components on the unit axis."""
+        return self._solve(alpha)[1]
+
+    def _solve(self, alpha: float) -> tuple[Array, Functions]:
         if alpha not in self._solved:
             with serial_blas():
                 found = solve(self.covariance, self.unit_alpha(alpha), self.count)
             functions = found.functions
             if alpha > 0:
                 nodes, weights = self.space.nodes, self.space.weights
-                cosines = (self.at(0.0)._functions(nodes) * found.values) @ weights
+                cosines = (self.functions(0.0)(nodes) * found.values) @ weights
                 signs = np.where(cosines < 0, -1.0, 1.0)[:, None]
                 functions = replace(functions, coefficients=signs * functions.coefficients)
-            eigenvalues = found.eigenvalues * self.axis.length
-            self._solved[alpha] = PopulationComponents(alpha, eigenvalues, self.axis, functions)
+            self._solved[alpha] = found.eigenvalues * self.axis.length, functions
         return self._solved[alpha]
-
-    def functions(self, alpha: float) -> Functions:
-        """The components on the unit axis."""
-        return self.at(alpha)._functions
 
     def spectrum(self, alpha: float) -> Array:
         """The eigenvalues with the one that follows, (K + 1,), in the user's units. Those that
@@ -125,7 +128,8 @@ def discretise(
 ) -> tuple[Population, Population]:
     """A coarse and a fine projection that agree on the components at every α, and in which `also`
     finds nothing unsettled."""
-    axis = check_axis(domain, period, penalty)
+    axis = check_axis(domain, period)
+    penalty = check_penalty(penalty, axis)
     count = check_count("n_components", n_components)
     if 2 * count > CELLS[-2]:
         raise ValueError(f"n_components={count} is too many. Ask for at most {CELLS[-2] // 2}.")

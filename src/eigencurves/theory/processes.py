@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.interpolate import PchipInterpolator
 
+from eigencurves._spaces.checks import check_axis
 from eigencurves.base import Array
 from eigencurves.theory.checks import (
     Kernel,
-    check_axis,
     check_count,
     check_number,
     check_points,

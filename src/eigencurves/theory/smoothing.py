@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from eigencurves._spaces.checks import check_axis, check_penalty
 from eigencurves._spaces.splines import Functions
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array, Penalty
-from eigencurves.theory.checks import check_axis, check_number, check_points, on_unit_axis
+from eigencurves.theory.checks import check_number, check_points, on_unit_axis
 from eigencurves.theory.galerkin import GaussSpace, gauss_space, refine
 
 
@@ -22,7 +23,8 @@ def half_smooth(
 
     Applied twice it gives the g that minimises ‖f − g‖² + α[g, g].
     """
-    axis = check_axis(domain, period, penalty)
+    axis = check_axis(domain, period)
+    penalty = check_penalty(penalty, axis)
     unit_alpha = check_number("alpha", alpha, 0) / axis.alpha_scale(penalty)
     evaluate = on_unit_axis("function", function, axis)
 
