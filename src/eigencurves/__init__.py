@@ -41,35 +41,24 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "Curves": "inputs.curves",
-    "EigencurvesWarning": "base",
-    "EstimatedBiasBounds": "estimators._bias_bounds",
-    "FPCA": "estimators._fpca",
-    "FPCRegression": "_regression.estimator",
-    "GroupComparison": "_groups.comparison",
-    "Inference": "_inference.result",
-    "Interval": "base",
-    "LargeFile": "estimators.large_files",
-    "MultivariateFPCA": "_multivariate.estimator",
-    "Outliers": "_outliers.distances",
-    "ReadOptions": "inputs.files",
-    "Reading": "inputs.files",
-    "Reconstruction": "_inference.prediction",
-    "RegressionInference": "_regression.estimator",
-    "ResolutionWarning": "base",
-    "Rotation": "_rotation",
-    "SmoothingPath": "estimators._smoothing_path",
-    "Summary": "estimators._summary",
-    "TiedEigenvaluesWarning": "base",
-    "compare_groups": "_groups.comparison",
-    "load": "estimators._fpca",
-    "outliers": "_outliers.distances",
-    "read_batches": "inputs.files",
-    "read_curves": "inputs.files",
-    "read_file": "inputs.files",
-    "varimax": "_rotation",
+_NAMES = {
+    "_groups.comparison": "GroupComparison compare_groups",
+    "_inference.prediction": "Reconstruction",
+    "_inference.result": "Inference",
+    "_multivariate.estimator": "MultivariateFPCA",
+    "_outliers.distances": "Outliers outliers",
+    "_regression.estimator": "FPCRegression RegressionInference",
+    "_rotation": "Rotation varimax",
+    "base": "EigencurvesWarning Interval ResolutionWarning TiedEigenvaluesWarning",
+    "estimators._bias_bounds": "EstimatedBiasBounds",
+    "estimators._fpca": "FPCA load",
+    "estimators._smoothing_path": "SmoothingPath",
+    "estimators._summary": "Summary",
+    "estimators.large_files": "LargeFile",
+    "inputs.curves": "Curves",
+    "inputs.files": "ReadOptions Reading read_batches read_curves read_file",
 }
+_HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
 _SUBPACKAGES = ("datasets", "plot", "study", "theory")
 
 __all__ = [*_HOMES, *_SUBPACKAGES]

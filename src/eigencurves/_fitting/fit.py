@@ -19,9 +19,9 @@ class Fitted:
     """`column_points` are the columns of the input, in its order and units; for long sparse data
     they are the grid. All else is on the unit axis: `mean` (m,) and `components` on `grid`.
 
-    `evidence` is what the components were solved from: a `Sample` or a `SparseFit`. A loaded model
-    has its `Predictor` there instead. A gappy fit has the `filler` of its gaps, and a weighted one
-    its `weights` (n,).
+    `evidence` is what the components were solved from: `SampleMoments` or a `SparseFit`. A loaded
+    model has its `Predictor` there instead. A gappy fit has the `filler` of its gaps, and a
+    weighted one its `weights` (n,).
     """
 
     kind: Literal["complete", "gappy", "sparse"]

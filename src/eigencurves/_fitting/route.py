@@ -18,7 +18,7 @@ from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
 from eigencurves._solver.decomposition import (
     Decomposition,
-    Sample,
+    SampleMoments,
     Settings,
     decompose,
     decompose_sample,
@@ -103,7 +103,7 @@ class Batches:
     @staticmethod
     def after(fitted: Fitted) -> "Batches":
         """Go on from a fit, in its space."""
-        if not isinstance(sample := fitted.evidence, Sample):
+        if not isinstance(sample := fitted.evidence, SampleMoments):
             raise ValueError(
                 "partial_fit cannot add to a loaded model or a fit of sparse curves, which do not "
                 "keep their moments. Fit all the curves again."
@@ -147,7 +147,7 @@ class Batches:
                     f"`{name}` has changed since the first batch, whose moments depend on it. "
                     "Set it back, or start again with a new model."
                 )
-        found = decompose_sample(Sample.of(self.space, self.moments, settings), settings)
+        found = decompose_sample(SampleMoments.of(self.space, self.moments, settings), settings)
         fitted = _fitted(found, self.column_points, self.axis, settings)
         if self.weights is not None:
             added = np.ones(round(self.moments.count - self.weights.sum()))

@@ -4,14 +4,14 @@ import numpy as np
 
 from eigencurves._fitting.fit import Fitted
 from eigencurves._fitting.sparse import predictor_of
-from eigencurves._solver.decomposition import Sample
+from eigencurves._solver.decomposition import SampleMoments
 from eigencurves.base import Array
 
 
 def score_covariance(fitted: Fitted) -> Array:
     """The covariance (K, K) of the scores, in the user's units."""
     components = fitted.components
-    if isinstance(fitted.evidence, Sample):
+    if isinstance(fitted.evidence, SampleMoments):
         coordinates = components.coordinates
         return (
             fitted.evidence.covariance.raw.times(coordinates) @ coordinates.T * fitted.axis.length

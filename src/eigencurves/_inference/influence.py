@@ -1,7 +1,8 @@
 """Each curve's first-order influence on Silverman's eigenvalues and components (Theorem 4.2).
 
 With y = Sz a half-smoothed curve and ξ = yᵀu its score on an eigenvector u of M = SCSᵀ, the curve
-pushes Mu by ξy. The part of that along u moves the eigenvalue; the rest turns u by (λ − M)⁺ξy.
+perturbs Mu by ξy. The part along u moves the eigenvalue; the rest rotates u by (λ − M)⁺ξy. Without
+smoothing, these are the influence functions of Critchley (1985).
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from eigencurves._solver.covariance import Covariance, HalfSmoother
 from eigencurves.base import Array
 
 _LARGEST_EXACT = 160
-_RIVALS = 8
+_NEIGHBOURS = 8
 # An event too rare to be in the sample can still matter where the curves seem not to vary, as at
 # the start of a counting process. Bands allow everywhere for the part of so many average curves.
 _UNSEEN_CURVES = 32
@@ -107,17 +108,17 @@ class _Step:
     def influence(self, k: int) -> Influence:
         eigenvalue, direction = self.eigenvalues[k], self.directions[k]
         shape = self.smoother.back(direction[None])[0]
-        pushes = self.curves * (scores := self.curves @ direction)[:, None]
+        perturbations = self.curves * (scores := self.curves @ direction)[:, None]
         if self.excess is not None:
-            pushes += self.excess * scores[:, None]
-            pushes += self.curves * (self.excess @ direction)[:, None]
-        pushes = self.whole.sample.spread(pushes)
-        on_eigenvalue = pushes @ direction
-        forced, shift = self._follow_earlier(shape, pushes) if self.earlier else (0.0, 0.0)
-        turns, bias = self._turns(k, pushes)
+            perturbations += self.excess * scores[:, None]
+            perturbations += self.curves * (self.excess @ direction)[:, None]
+        perturbations = self.whole.sample.spread(perturbations)
+        on_eigenvalue = perturbations @ direction
+        forced, shift = self._follow_earlier(shape, perturbations) if self.earlier else (0.0, 0.0)
+        rotations, bias = self._rotations(k, perturbations)
         norm = np.linalg.norm(shape)
         coordinates = shape / norm
-        moves = self.smoother.back(turns) + forced
+        moves = self.smoother.back(rotations) + forced
         # A component is scaled to unit norm, so it cannot move along itself.
         along = moves @ coordinates
         moves -= np.multiply(along[:, None], coordinates, out=np.empty_like(moves))
@@ -127,13 +128,13 @@ class _Step:
             eigenvalue, coordinates, on_eigenvalue + shift, moves, dual @ dual, bias, *self._gap(k)
         )
 
-    def _turns(self, k: int, pushes: Array) -> tuple[Array, float]:
-        """(λ − M)⁺ times the `pushes`, which are overwritten, and the bias they give λ."""
+    def _rotations(self, k: int, perturbations: Array) -> tuple[Array, float]:
+        """(λ − M)⁺ times the `perturbations`, which are overwritten, and the bias they give λ."""
         eigenvalue = self.eigenvalues[k]
         least = 1e-9 * abs(eigenvalue) + 1e-300
         gaps = eigenvalue - self.eigenvalues
         gaps[np.abs(gaps) < least] = least
-        loads = pushes @ self.directions.T
+        loads = perturbations @ self.directions.T
         variances = np.einsum("cj,cj->j", loads, loads)
         # Neighbours repel, but no further than the error of their gap.
         repulsions, inverses = variances * gaps / (gaps**2 + variances + 1e-300), 1 / gaps
@@ -143,25 +144,25 @@ class _Step:
         if self.remainder is None:
             return (loads * inverses) @ self.directions, repulsions.sum()
         far = 1 / max(eigenvalue - self.remainder, least)
-        rest = np.einsum("cp,cp->", pushes, pushes) - variances.sum()
-        pushes *= far
-        pushes += (loads * (inverses - far)) @ self.directions
-        return pushes, repulsions.sum() + far * rest
+        rest = np.einsum("cp,cp->", perturbations, perturbations) - variances.sum()
+        perturbations *= far
+        perturbations += (loads * (inverses - far)) @ self.directions
+        return perturbations, repulsions.sum() + far * rest
 
-    def _follow_earlier(self, shape: Array, pushes: Array) -> tuple[Array, Array]:
+    def _follow_earlier(self, shape: Array, perturbations: Array) -> tuple[Array, Array]:
         """As the earlier components move, this one must, to stay orthogonal to them. Returns that
-        move and its effect on the eigenvalue, and adds what follows from it to `pushes`."""
+        move and its effect on the eigenvalue, and adds what follows to `perturbations`."""
         times, alpha = self.whole.covariance.times, self.smoother.alpha
         assert self.smoother.earlier is not None
         inverse = pinv(self.space.half_smooth(self.smoother.earlier, alpha))
         lagrange = self.space.half_smooth(times(shape[None]), alpha)[0] @ inverse
         overlaps = np.column_stack([found.on_coordinates @ shape for found in self.earlier])
-        escapes = -self.space.half_smooth_back(inverse.T, alpha)
-        drag = overlaps @ times(escapes)
+        corrections = -self.space.half_smooth_back(inverse.T, alpha)
+        coupling = overlaps @ times(corrections)
         for multiplier, found in zip(lagrange, self.earlier, strict=True):
-            drag -= multiplier * found.on_coordinates
-        pushes += self.smoother(drag)
-        return overlaps @ escapes, -2 * overlaps @ lagrange
+            coupling -= multiplier * found.on_coordinates
+        perturbations += self.smoother(coupling)
+        return overlaps @ corrections, -2 * overlaps @ lagrange
 
     def _gap(self, k: int) -> tuple[float, float]:
         if k + 1 == len(self.eigenvalues):
@@ -174,9 +175,9 @@ class _Step:
         return self.smoother(self.whole.covariance.times(self.smoother.back(rows)))
 
     def _basis(self, count: int) -> Array:
-        """Orthonormal rows that span the components and, nearly enough, their closest rivals."""
+        """Orthonormal rows that span the components and, nearly, their closest neighbours."""
         size, barred = self.space.size, self.smoother.earlier
-        width = count + _RIVALS
+        width = count + _NEIGHBOURS
         if size <= max(_LARGEST_EXACT, 5 * width):
             if barred is None:
                 return np.eye(size)
@@ -188,7 +189,7 @@ class _Step:
         return np.linalg.qr(np.vstack([leading, *blocks]).T)[0].T
 
     def _remainder(self, count: int) -> float | None:
-        """The typical eigenvalue beyond the basis, or None if the basis is complete."""
+        """The typical eigenvalue outside the basis, or None if the basis is complete."""
         if len(self.directions) + len(self.earlier) >= self.space.size:
             return None
         some = self.curves[:: -(-len(self.curves) // 16)]

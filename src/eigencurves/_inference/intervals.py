@@ -1,4 +1,8 @@
-"""Intervals and bands for the components of complete or gappy curves, on the unit axis."""
+"""Intervals and bands for the components of complete or gappy curves, on the unit axis.
+
+The limits are those of Qi and Zhao (2011), and without smoothing of Dauxois, Pousse and Romain
+(1982).
+"""
 
 from collections.abc import Iterator
 
@@ -19,7 +23,7 @@ from eigencurves._inference.result import Inference
 from eigencurves._inference.subsample import Subsample
 from eigencurves._solver.components import Components
 from eigencurves._solver.covariance import Covariance
-from eigencurves._solver.decomposition import Sample
+from eigencurves._solver.decomposition import SampleMoments
 from eigencurves._solver.ties import tied_pairs
 from eigencurves._spaces.axis import penalty_order
 from eigencurves._spaces.spectral import KnotSpace
@@ -35,7 +39,7 @@ class NoiseFree(Covariance):
 
 
 def for_population(
-    sample: Sample,
+    sample: SampleMoments,
     curves: Subsample,
     fitted: Components,
     alpha: float | Array,
@@ -64,7 +68,11 @@ def for_population(
 
 
 def for_smoothed(
-    sample: Sample, curves: Subsample, fitted: Components, level: float, rng: np.random.Generator
+    sample: SampleMoments,
+    curves: Subsample,
+    fitted: Components,
+    level: float,
+    rng: np.random.Generator,
 ) -> Inference:
     """Intervals for what the fit would find in endless curves at the same α: Theorem 4.2."""
     linear = Linearisation(sample.covariance, curves)
@@ -109,23 +117,23 @@ class _Explained:
         for j, found in enumerate(influences):
             # With Π the projection on the first k components, tr(ΠC) changes by 2dγⱼᵀ(I − Π)C
             # times the dual vector of γⱼ among them.
-            pulls = np.cumsum(self._inverse[j, :, None] * self._images, axis=0)
-            pulls -= np.tril(pulls @ self._basis.T) @ self._basis
-            pulls *= 2 * np.sign(found.coordinates @ self._coordinates[j])
-            self.parts += np.diff(found.on_coordinates @ pulls.T, axis=1, prepend=0.0)
+            gradients = np.cumsum(self._inverse[j, :, None] * self._images, axis=0)
+            gradients -= np.tril(gradients @ self._basis.T) @ self._basis
+            gradients *= 2 * np.sign(found.coordinates @ self._coordinates[j])
+            self.parts += np.diff(found.on_coordinates @ gradients.T, axis=1, prepend=0.0)
             yield found
 
 
 def _shares(
-    sample: Sample, linear: Linearisation, explained: Array, parts: Array, level: float
+    sample: SampleMoments, linear: Linearisation, explained: Array, parts: Array, level: float
 ) -> Interval:
     """Intervals for `explained` (K,), whose errors have `parts` (c, K), over the total variance."""
     curves, total = linear.sample, sample.total_variance
     if isinstance(sample.space, KnotSpace):
         on_total = linear.on_variances(np.eye(sample.space.size)).sum(axis=1)
     else:
-        pulled = curves.curves if curves.excess is None else curves.curves + 2 * curves.excess
-        on_total = curves.spread((curves.curves * pulled) @ sample.space.grid.weights)
+        inflated = curves.curves if curves.excess is None else curves.curves + 2 * curves.excess
+        on_total = curves.spread((curves.curves * inflated) @ sample.space.grid.weights)
     shares = explained / total
     terms = ErrorTerms((parts - np.outer(on_total, shares)) / total)
     return share_interval(shares, terms.margins(level))

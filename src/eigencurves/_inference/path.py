@@ -20,7 +20,7 @@ from eigencurves._inference.influence import Influence, Linearisation
 from eigencurves._inference.subsample import Subsample
 from eigencurves._solver.components import Components, solve
 from eigencurves._solver.cross_validation import held_out_variance
-from eigencurves._solver.decomposition import Sample
+from eigencurves._solver.decomposition import SampleMoments
 from eigencurves._spaces.axis import penalty_order
 from eigencurves._spaces.grid import Grid
 from eigencurves._spaces.resolution import cutoff
@@ -47,13 +47,13 @@ def default_alphas(grid: Grid, penalty: Penalty, fitted: Components) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class PathSolver:
     """`count` components on the unit axis at each of the ascending `alphas` (A,), each solved in
     its own one of the `samples`. The `curves` give the bands, which cost far more than the rest
     and so are found on first use."""
 
     alphas: Array
-    samples: Sequence[Sample] = field(repr=False)
+    samples: Sequence[SampleMoments] = field(repr=False)
     curves: Subsample = field(repr=False)
     fitted: Components = field(repr=False)
 

@@ -8,7 +8,7 @@ from eigencurves._solver.components import NEGLIGIBLE
 from eigencurves._solver.count import distinct_count
 from eigencurves._solver.covariance import HalfSmoother
 from eigencurves._solver.cross_validation import choose_alpha
-from eigencurves._solver.decomposition import Sample
+from eigencurves._solver.decomposition import SampleMoments
 from eigencurves._spaces.grid import Grid
 from eigencurves._spaces.resolution import cutoff
 from eigencurves.base import Array, Penalty
@@ -28,7 +28,7 @@ def sparse_predictor(fit: SparseFit, grid: Grid, n_curves: float, least_rank: in
     return Predictor(grid.points, grid.periodic, mean, kept, beyond, fit.noise, n_curves - 1)
 
 
-def sample_predictor(sample: Sample, alpha: float, least_rank: int) -> Predictor:
+def sample_predictor(sample: SampleMoments, alpha: float, least_rank: int) -> Predictor:
     """From the moments of complete or gappy curves, whose components suit the smoothing `alpha`."""
     space, grid, noise = sample.space, sample.space.grid, sample.noise
     n_curves = sample.moments.effective_count
@@ -62,7 +62,7 @@ def sample_predictor(sample: Sample, alpha: float, least_rank: int) -> Predictor
     )
 
 
-def _noise_free_loadings(sample: Sample, alpha: float, rank: int) -> Array:
+def _noise_free_loadings(sample: SampleMoments, alpha: float, rank: int) -> Array:
     """A factor (R, m) of the noise-free covariance in the span of the distinct components."""
     space, covariance = sample.space, sample.covariance
     smoother = HalfSmoother(space, alpha)

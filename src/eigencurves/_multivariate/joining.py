@@ -10,8 +10,8 @@ from eigencurves._fitting import completion
 from eigencurves._fitting.fit import Fitted
 from eigencurves._fitting.sparse import predictor_of
 from eigencurves._moments.scatter import Scatter
-from eigencurves._multivariate.joint import Block, Joint, joint_count, solve_joint
-from eigencurves._multivariate.pooling import Beliefs, Law, fit_law, places
+from eigencurves._multivariate.joint import Joint, UnivariateBasis, joint_count, solve_joint
+from eigencurves._multivariate.pooling import ConditionalScores, Gaussian, fit_prior, places
 from eigencurves._multivariate.variables import Measured, Name, naming
 from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE
 from eigencurves._solver.covariance import Covariance
@@ -22,8 +22,8 @@ from eigencurves.inputs.forms import Form, Gridded
 
 
 @dataclass(frozen=True, eq=False)
-class Reader:
-    """Linear readings of one variable's curves, as rows of weights on its grid.
+class Functionals:
+    """Linear functionals of one variable's curves, as rows of weights on its grid.
 
     `wanted` (w, m) are those to report. `leading` (k, m) give its standardised distinct scores,
     through which it learns from the other variables, and `loadings` (k, w) relate the two.
@@ -41,7 +41,7 @@ class Part:
     where it was multiplied by `scale`, and `shares` (K,) are their squared norms. `shift` is what
     the other variables add to its mean."""
 
-    reader: Reader
+    linear: Functionals
     scale: float
     functions: Functions
     shares: Array
@@ -49,7 +49,7 @@ class Part:
 
     @property
     def fitted(self) -> Fitted:
-        return self.reader.fitted
+        return self.linear.fitted
 
     def at(self, points: Array, derivative: int = 0) -> Array:
         """Its part of the components, (K, points), in the user's units."""
@@ -74,19 +74,19 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Joined:
-    """The `joint` components in their `parts`, and the `law` of the leading scores."""
+    """The `joint` components in their `parts`, and the `prior` of the leading scores."""
 
     parts: dict[Name, Part]
     joint: Joint
-    law: Law
+    prior: Gaussian
     total_variance: float
 
     def scores(self, curves: Mapping[Name, Measured], n_subjects: int) -> Array:
         """The scores (n, K), or their expectation given what was measured of all variables."""
-        readers = {name: part.reader for name, part in self.parts.items()}
-        readings, beliefs = _read(readers, curves, n_subjects)
-        learnt = beliefs.pooled(self.law, np.ones(n_subjects))[0] - self.law.mean - beliefs.means
-        return sum(readings) + learnt @ np.vstack([each.loadings for each in readers.values()])
+        functionals = {name: part.linear for name, part in self.parts.items()}
+        integrals, own = _conditional_means(functionals, curves, n_subjects)
+        learnt = own.pooled(self.prior, np.ones(n_subjects))[0] - self.prior.mean - own.means
+        return sum(integrals) + learnt @ np.vstack([each.loadings for each in functionals.values()])
 
 
 def join(
@@ -98,52 +98,53 @@ def join(
 ) -> Joined:
     """The joint fit of variables multiplied by `scales`, for subjects with `weights` (n,)."""
     least = wanted if isinstance(wanted, int) else 0
-    blocks = [_block(fitted, least) for fitted in fits.values()]
-    readers = {
-        name: _reader(fitted, block, is_alone=len(fits) == 1)
-        for (name, fitted), block in zip(fits.items(), blocks, strict=True)
+    bases = [_basis(fitted, least) for fitted in fits.values()]
+    functionals = {
+        name: _functionals(fitted, basis, is_alone=len(fits) == 1)
+        for (name, fitted), basis in zip(fits.items(), bases, strict=True)
     }
-    added, law, found = _pool(readers, curves, weights)
-    leading = places([block.distinct for block in blocks])
+    added, prior, found = _pool(functionals, curves, weights)
+    leading = places([basis.distinct for basis in bases])
     change = found - np.eye(len(found))
     gains = np.array(
-        [np.vdot(change[at, at], b.overlaps) for at, b in zip(leading, blocks, strict=True)]
+        [np.vdot(change[at, at], b.overlaps) for at, b in zip(leading, bases, strict=True)]
     )
-    count = blocks[0].distinct if len(fits) == 1 else least
+    count = bases[0].distinct if len(fits) == 1 else least
     if not count:
-        every = solve_joint(blocks, scales, added, sum(block.distinct for block in blocks))
+        every = solve_joint(bases, scales, added, sum(basis.distinct for basis in bases))
         signals = np.array([_signal(fitted) for fitted in fits.values()])
-        count = joint_count(every, blocks, scales, signals, gains, wanted or AUTO_SHARE)
+        count = joint_count(every, bases, scales, signals, gains, wanted or AUTO_SHARE)
         count = count if wanted else min(count, AUTO_MOST)
-    joint = solve_joint(blocks, scales, added, count)
+    joint = solve_joint(bases, scales, added, count)
     if (held := min(len(joint.eigenvalues), int(np.ceil(weights.sum())) - 1)) < least:
         raise ValueError(
             f"n_components={least} is more than the data holds: the subjects vary in only {held} "
             f"directions. Ask for at most {held}, or use n_components='auto'."
         )
-    pieces = (joint.multiples[:, at] for at in places([len(block.norms) for block in blocks]))
-    parts = map(_part, readers.values(), blocks, scales, pieces, (law.mean[at] for at in leading))
+    pieces = (joint.multiples[:, at] for at in places([len(basis.norms) for basis in bases]))
+    means = (prior.mean[at] for at in leading)
+    parts = map(_part, functionals.values(), bases, scales, pieces, means)
     total = scales**2 @ (gains + [fitted.total_variance for fitted in fits.values()])
-    return Joined(dict(zip(fits, parts, strict=True)), joint, law, float(total))
+    return Joined(dict(zip(fits, parts, strict=True)), joint, prior, float(total))
 
 
-def _block(fitted: Fitted, least: int) -> Block:
+def _basis(fitted: Fitted, least: int) -> UnivariateBasis:
     evidence, own = fitted.evidence, fitted.components
     if fitted.kind != "sparse":
-        return Block.of(evidence.covariance, own, least, evidence.floor)
+        return UnivariateBasis.of(evidence.covariance, own, least, evidence.floor)
     space = space_for(fitted.grid, fitted.settings.penalty, float(own.alpha), 2 * len(own.values))
     loadings = space.read(evidence.loadings(fitted.grid.points, len(own.values)))
-    return Block.of(Covariance(space, Scatter.of(loadings)), own, least, 0.0)
+    return UnivariateBasis.of(Covariance(space, Scatter.of(loadings)), own, least, 0.0)
 
 
-def _reader(fitted: Fitted, block: Block, is_alone: bool) -> Reader:
-    predictor, duals = predictor_of(fitted), block.components.duals
+def _functionals(fitted: Fitted, basis: UnivariateBasis, is_alone: bool) -> Functionals:
+    predictor, duals = predictor_of(fitted), basis.components.duals
     if fitted.kind == "sparse" and not is_alone:
         # EM would take the allowance for the errors of the fit as variance between subjects.
-        loadings = fitted.evidence.loadings(fitted.grid.points, block.distinct)
+        loadings = fitted.evidence.loadings(fitted.grid.points, basis.distinct)
         predictor = replace(predictor, loadings=loadings)
-    leading = block.whitener @ duals[: block.distinct]
-    return Reader(replace(fitted, evidence=predictor), duals, leading, block.loadings)
+    leading = basis.whitener @ duals[: basis.distinct]
+    return Functionals(replace(fitted, evidence=predictor), duals, leading, basis.loadings)
 
 
 def _signal(fitted: Fitted) -> float:
@@ -151,63 +152,66 @@ def _signal(fitted: Fitted) -> float:
     return fitted.total_variance - (fitted.kind != "sparse") * fitted.noise_variance
 
 
-def _part(reader: Reader, block: Block, scale: float, multiples: Array, mean: Array) -> Part:
-    own, readings = block.components, scale * multiples
+def _part(
+    linear: Functionals, basis: UnivariateBasis, scale: float, multiples: Array, mean: Array
+) -> Part:
+    own, scaled = basis.components, scale * multiples
     return Part(
-        Reader(reader.fitted, readings @ own.duals, reader.leading, reader.loadings @ readings.T),
+        replace(linear, wanted=scaled @ own.duals, loadings=linear.loadings @ scaled.T),
         float(scale),
         Functions(own.functions.basis, multiples @ own.functions.coefficients),
         ((multiples @ own.gram) * multiples).sum(axis=1),
-        Functions(block.shapes.basis, mean[None] @ block.shapes.coefficients),
+        Functions(basis.shapes.basis, mean[None] @ basis.shapes.coefficients),
     )
 
 
 def _pool(
-    readers: Mapping[Name, Reader], curves: Mapping[Name, Measured], weights: Array
-) -> tuple[Array, Law, Array]:
-    """What the covariance of all the readings has beyond each variable's own; the law of the
-    leading scores; and their covariance, which unlike that law's is not shrunk."""
-    loadings = block_diag(*(reader.loadings for reader in readers.values()))
+    functionals: Mapping[Name, Functionals], curves: Mapping[Name, Measured], weights: Array
+) -> tuple[Array, Gaussian, Array]:
+    """What the covariance of all the integrals adds to each variable's own; the prior of the
+    leading scores; and their covariance, which unlike the prior's is not shrunk."""
+    loadings = block_diag(*(linear.loadings for linear in functionals.values()))
     size, width = loadings.shape
-    if len(readers) == 1:
-        return np.zeros((width, width)), Law.standard(size), np.eye(size)
-    readings, beliefs = _read(readers, curves, len(weights))
-    law = fit_law(beliefs, weights)
-    means, found = beliefs.pooled(law, weights)
+    if len(functionals) == 1:
+        return np.zeros((width, width)), Gaussian.standard(size), np.eye(size)
+    integrals, scores = _conditional_means(functionals, curves, len(weights))
+    prior = fit_prior(scores, weights)
+    means, found = scores.pooled(prior, weights)
     roots = np.sqrt(weights / weights.sum())[:, None]
     added, mixed = np.zeros((width, width)), np.zeros((size, width))
     for rows in completion.blocks(len(weights), width):
-        # The readings split into their regression on the leading scores, and a remainder.
-        rest = np.hstack([each[rows] for each in readings]) - beliefs.means[rows] @ loadings
+        # The integrals split into their regression on the leading scores, and a remainder.
+        rest = np.hstack([each[rows] for each in integrals]) - scores.means[rows] @ loadings
         rest *= roots[rows]
         added += rest.T @ rest
         mixed += ((means[rows] - found.mean) * roots[rows]).T @ rest
     added += loadings.T @ mixed + mixed.T @ loadings
-    for own in places([len(reader.wanted) for reader in readers.values()]):
+    for own in places([len(linear.wanted) for linear in functionals.values()]):
         added[own, own] = 0.0
-    return added + loadings.T @ (found.covariance - np.eye(size)) @ loadings, law, found.covariance
+    added += loadings.T @ (found.covariance - np.eye(size)) @ loadings
+    return added, prior, found.covariance
 
 
-def _read(
-    readers: Mapping[Name, Reader], curves: Mapping[Name, Measured], n_subjects: int
-) -> tuple[Sequence[Array], Beliefs]:
-    """Each variable's readings (n, w) and leading scores, from its own measurements alone."""
-    readings, means, doubts = [], [], []
-    for name, reader in readers.items():
-        duals, size = np.vstack([reader.leading, reader.wanted]), len(reader.leading)
-        expected, doubt = np.zeros((n_subjects, len(duals))), np.zeros((n_subjects, size, size))
+def _conditional_means(
+    functionals: Mapping[Name, Functionals], curves: Mapping[Name, Measured], n_subjects: int
+) -> tuple[Sequence[Array], ConditionalScores]:
+    """Each variable's integrals (n, w) and leading scores, from its own measurements alone."""
+    integrals, means, covariances = [], [], []
+    for name, linear in functionals.items():
+        duals, size = np.vstack([linear.leading, linear.wanted]), len(linear.leading)
+        expected, cov = np.zeros((n_subjects, len(duals))), np.zeros((n_subjects, size, size))
         absent = np.ones(n_subjects, dtype=bool)
         if name in curves and len(rows := curves[name].rows):
-            with naming(name, len(readers)):
+            with naming(name, len(functionals)):
                 for some, form in completion.parts(curves[name].form, len(duals)):
-                    expected[rows[some]] = completion.expected(reader.fitted, form, duals)
-                unsure, each = completion.doubts(reader.fitted, curves[name].form, reader.leading)
-            # Estimation error can put a doubt a little above the variance that is there to doubt.
+                    expected[rows[some]] = completion.expected(linear.fitted, form, duals)
+                unsure, each = completion.doubts(linear.fitted, curves[name].form, linear.leading)
+            # Estimation error can put a conditional variance a little above the prior one.
             values, vectors = np.linalg.eigh(each)
-            doubt[rows[unsure]] = vectors * values.clip(0, 1)[:, None] @ vectors.transpose(0, 2, 1)
+            cov[rows[unsure]] = vectors * values.clip(0, 1)[:, None] @ vectors.transpose(0, 2, 1)
             absent[rows] = False
-        doubt[absent] = np.eye(size)
-        readings.append(expected[:, size:])
+        cov[absent] = np.eye(size)
+        integrals.append(expected[:, size:])
         means.append(expected[:, :size])
-        doubts.append(doubt)
-    return readings, Beliefs(np.hstack(means), doubts)
+        covariances.append(cov)
+    return integrals, ConditionalScores(np.hstack(means), covariances)

@@ -1,7 +1,8 @@
 """Silverman's components of several variables together, from the components of each.
 
 The joint norm is the sum of the variables' own (·, ·)_α, in which their own components are
-orthogonal. So the joint problem is an ordinary eigenproblem in the covariance of their scores.
+orthogonal. So the joint problem is an ordinary eigenproblem in the covariance of their scores,
+as in Happ and Greven (2018) for components without a penalty.
 """
 
 from collections.abc import Sequence
@@ -27,7 +28,7 @@ _USUAL_PENALTY, _LARGEST_PENALTY = 0.03, 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class UnivariateBasis:
     """All r `components` of one variable, of which the first `distinct` stand out from noise.
 
     `raw` (r, r) is the covariance of their scores, and `norms` (r,) are their norms in (·, ·)_α.
@@ -44,7 +45,7 @@ class Block:
     overlaps: Array
 
     @staticmethod
-    def of(covariance: Covariance, own: Components, least: int, floor: float) -> "Block":
+    def of(covariance: Covariance, own: Components, least: int, floor: float) -> "UnivariateBasis":
         """Go on from a variable's `own` components, to `least` or more if it has so many."""
         alpha, distinct = float(own.alpha), len(own.eigenvalues)
         most = rank(covariance, min(max(_MOST_EACH, least), covariance.space.size), floor)
@@ -59,7 +60,7 @@ class Block:
         whitener = np.linalg.inv(np.linalg.cholesky(raw[:distinct, :distinct]))
         shapes = whitener @ moved[:distinct]
         functions = covariance.space.functions(shapes)
-        return Block(found, distinct, raw, norms, whitener, functions, shapes @ shapes.T)
+        return UnivariateBasis(found, distinct, raw, norms, whitener, functions, shapes @ shapes.T)
 
     @property
     def loadings(self) -> Array:
@@ -90,13 +91,13 @@ def fair_alpha(covariance: Covariance, own: Components) -> float:
     return float(own.alpha) / max(1.0, usual / _USUAL_PENALTY, penalties.max() / _LARGEST_PENALTY)
 
 
-def solve_joint(blocks: Sequence[Block], scales: Array, added: Array, count: int) -> Joint:
+def solve_joint(bases: Sequence[UnivariateBasis], scales: Array, added: Array, count: int) -> Joint:
     """Up to `count` components of the variables, each multiplied by one of the `scales`. `added` is
-    what the covariance of all their scores has beyond each variable's own."""
-    factors = np.repeat(scales, [len(block.norms) for block in blocks])
-    norms = np.concatenate([block.norms for block in blocks])
+    what the covariance of all their scores adds to each variable's own."""
+    factors = np.repeat(scales, [len(basis.norms) for basis in bases])
+    norms = np.concatenate([basis.norms for basis in bases])
     between = added * np.outer(factors, factors)
-    own = np.concatenate([block.components.eigenvalues for block in blocks]) * factors**2
+    own = np.concatenate([basis.components.eigenvalues for basis in bases]) * factors**2
     eigenvalues, directions = Scatter(between / np.outer(norms, norms) + np.diag(own)).leading(
         count
     )
@@ -105,10 +106,10 @@ def solve_joint(blocks: Sequence[Block], scales: Array, added: Array, count: int
     # Each takes the sign of the one component of one variable that it is most made of.
     signs = np.sign(directions[np.arange(len(directions)), np.abs(directions).argmax(axis=1)])
     multiples = directions / norms
-    gram = multiples @ block_diag(*(block.components.gram for block in blocks)) @ multiples.T
+    gram = multiples @ block_diag(*(basis.components.gram for basis in bases)) @ multiples.T
     units = signs / np.sqrt(gram.diagonal())
     multiples, gram = multiples * units[:, None], gram * np.outer(units, units)
-    raw = between + block_diag(*(block.raw for block in blocks)) * np.outer(factors, factors)
+    raw = between + block_diag(*(basis.raw for basis in bases)) * np.outer(factors, factors)
     orthonormal = np.linalg.solve(np.linalg.cholesky(gram), multiples)
     return Joint(
         multiples, gram, eigenvalues[real], ((orthonormal @ raw) * orthonormal).sum(axis=1)
@@ -116,14 +117,19 @@ def solve_joint(blocks: Sequence[Block], scales: Array, added: Array, count: int
 
 
 def joint_count(
-    joint: Joint, blocks: Sequence[Block], scales: Array, signals: Array, gains: Array, share: float
+    joint: Joint,
+    bases: Sequence[UnivariateBasis],
+    scales: Array,
+    signals: Array,
+    gains: Array,
+    share: float,
 ) -> int:
     """The fewest components that hold `share` of the noise-free variances `signals`, or else as
     much as the distinct components of the variables do, since what those leave is noise. `gains`
     is the variance that pooling the variables has added to each."""
     apart = [
-        scale**2 * block.components.explained[: block.distinct]
-        for block, scale in zip(blocks, scales, strict=True)
+        scale**2 * basis.components.explained[: basis.distinct]
+        for basis, scale in zip(bases, scales, strict=True)
     ]
     held = np.array([each.sum() for each in apart])
     gain = gains @ scales**2

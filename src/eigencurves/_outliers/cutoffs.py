@@ -1,4 +1,7 @@
-"""How far ordinary curves reach, estimated from a sample in which some curves are not ordinary."""
+"""Cut-offs for ordinary curves, estimated from a sample in which some are not ordinary.
+
+The concentration steps are those of Rousseeuw and Van Driessen (1999).
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,8 +98,8 @@ def tail_limit(distances: Array, level: float, power: float) -> float:
     for _ in range(6):
         normal = ndtri((np.arange(start, stop) + 0.625) / (count + 0.25))
         slope, centre = np.polyfit(normal, transformed[start:stop], 1)
-        reach = centre + slope * stdtrit(len(ordered) / 2, 1 - _TRIMMED / 2)
-        count = stop = max(int(np.searchsorted(transformed, reach)), int(0.85 * len(ordered)))
+        fence = centre + slope * stdtrit(len(ordered) / 2, 1 - _TRIMMED / 2)
+        count = stop = max(int(np.searchsorted(transformed, fence)), int(0.85 * len(ordered)))
     limit = inv_boxcox(centre + slope * stdtrit(len(ordered) / 2, level), power)
     # The margin is for ties, which rounding must not split.
     return float(scale * limit * (1 + 1e-9))

@@ -1,4 +1,8 @@
-"""Which curves are unlike the others, and in what way?"""
+"""Which curves are unlike the others, and in what way?
+
+Score and residual distances are as in the outlier map of Hubert, Rousseeuw and Vanden Branden
+(2005).
+"""
 
 from dataclasses import dataclass
 from typing import Any

@@ -16,7 +16,7 @@ from eigencurves._inference import bands
 from eigencurves._regression.covariates import Terms, refuse_other_columns, split_covariates
 from eigencurves._regression.paired import pair
 from eigencurves._regression.posterior import (
-    Posterior,
+    ModelAverage,
     View,
     regress,
     regress_locally,
@@ -118,7 +118,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         self._posterior = _regress(self._fitted, form, numbers, weights, settings)
         self._linear = self._posterior.mean(self._posterior.linear)
         self._linear[-design.shape[1] :] += self._posterior.plain
-        self._usual_doubt = float(np.average(self._doubts(form), weights=weights))
+        self._mean_unseen = float(np.average(self._unseen_variances(form), weights=weights))
         self._dated = isinstance(X, Curves) and X.dated
         self._describe(settings)
         return self
@@ -141,8 +141,8 @@ class FPCRegression(RegressorMixin, BaseEstimator):
             variances[rows] = np.square(self._apply(some, design[rows], errors)).mean(axis=1)
         residual = posterior.error_variance
         variances += residual * np.square(design @ posterior.root.T).sum(axis=1)
-        # The residuals include the doubt about the fitted curves; each new curve has its own.
-        variances += max(residual - self._usual_doubt, residual / 10) + self._doubts(form)
+        # The residuals include what is unknown of the fitted curves; a new one has its own.
+        variances += max(residual - self._mean_unseen, residual / 10) + self._unseen_variances(form)
         margin = bands.pointwise_critical(level, self._freedom) * np.sqrt(variances)
         estimate = self._apply(form, design, self._linear[None])[:, 0]
         return bands.band(self._centre + self._scale * estimate, self._scale * margin)
@@ -213,7 +213,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         on_curve, on_design = np.hsplit(linear, [len(self._fitted.mean)])
         return completion.expected(self._fitted, form, on_curve) + design @ on_design.T
 
-    def _doubts(self, form: Form) -> Array:
+    def _unseen_variances(self, form: Form) -> Array:
         """The variance (n,) of each ∫βX given the measurements of X."""
         duals = self._linear[None, : len(self._fitted.mean)]
         rows, covariances = completion.doubts(self._fitted, form, duals)
@@ -242,7 +242,7 @@ def _curve_model(form: Form, axis: Axis, settings: Settings, weights: Array | No
 
 def _regress(
     fitted: Fitted, form: Form, numbers: Array, weights: Array | None, settings: Settings
-) -> Posterior:
+) -> ModelAverage:
     grid, count = fitted.grid, settings.n_components
     assert not isinstance(count, float)
     # Many curves on a long grid would need a matrix too large to decompose at every α.

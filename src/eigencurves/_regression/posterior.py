@@ -2,6 +2,8 @@
 
 In y = zᵀγ + (β, x) + ε, the prior of β has the precision λ(·, ·)_α/σ², so the slope on a component
 of variance l is shrunk by l/(l + λ). Fits along α and λ are averaged by their probability.
+This is ridge regression (Hoerl and Kennard 1970) under Bayesian model averaging (Hoeting, Madigan,
+Raftery and Volinsky 1999). The envelope of `regress_locally` is this package's own.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -26,7 +28,7 @@ from eigencurves.base import EPSILON, Array, Indices, Penalty
 # The values of λ, as shares of the largest variance.
 _RIDGES = 10.0 ** np.arange(-18, 3, 0.2)
 # An α whose probability is this far below the best one's, in logarithms, is forgotten.
-_HOPELESS = 8.0
+_OCCAM_WINDOW = 8.0
 # The roughest α are left out, up to this much probability. They hardly move the estimate, but
 # would set the width of the bands.
 _ROUGH_TAIL = 0.1
@@ -36,17 +38,17 @@ _ENVELOPE_FLOOR = 0.05
 _ENVELOPE_PRICE = 5.0
 
 # Turns the coordinates (count, size) of functions on a path into what is wanted of them.
-View = Callable[["Path", Array], Array]
+View = Callable[["RidgePath", Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class RidgePath:
     """The fits at one α, for L values of λ, `ridges`, which is 0 for a fixed number of components.
 
     `directions` (k, size) are the half-smoothed components, with the sums of squared scores
     `variances` (k,) and the least-squares `slopes` (k,). Each fit has an estimate of σ² in `errors`
-    (L,), and the logarithm of its probability, up to a constant, in `evidence` (L,). With an
-    `envelope`, every function is multiplied by the exponential of that.
+    (L,), and the logarithm of its probability, up to a constant, in `log_evidence` (L,). With
+    an `envelope`, every function is multiplied by the exponential of that.
     """
 
     smoother: HalfSmoother
@@ -55,7 +57,7 @@ class Path:
     slopes: Array
     ridges: Array
     errors: Array
-    evidence: Array
+    log_evidence: Array
     envelope: Functions | None = None
 
     @property
@@ -96,14 +98,14 @@ class Path:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
-    """The `paths` that matter.
+class ModelAverage:
+    """The posterior, as a mixture over the `paths` that matter.
 
     Given the duals d of β, γ has the mean `plain - overlap @ d`, with `plain` (q,) and `overlap`
     (q, m), and the covariance σ²·`root.T @ root`. `freedom` is the number of curves less q.
     """
 
-    paths: list[Path]
+    paths: list[RidgePath]
     plain: Array
     overlap: Array
     root: Array
@@ -117,7 +119,7 @@ class Posterior:
     @cached_property
     def probabilities(self) -> Array:
         """Of each fit, (paths, L)."""
-        return softmax([path.evidence for path in self.paths])
+        return softmax([path.log_evidence for path in self.paths])
 
     @property
     def error_variance(self) -> float:
@@ -148,7 +150,7 @@ class Posterior:
         ]
         return np.sqrt((moves**2).mean(axis=0) + self.error_variance * (self.root**2).sum(axis=0))
 
-    def linear(self, path: Path, coordinates: Array) -> Array:
+    def linear(self, path: RidgePath, coordinates: Array) -> Array:
         """The `View` of β as weights (count, m + q) on a curve's values and on z, less `plain`."""
         duals = path.duals(coordinates)
         return np.hstack([duals, -duals @ self.overlap.T])
@@ -172,7 +174,9 @@ def smoothers_for(
         yield HalfSmoother(space, float(each))
 
 
-def regress_locally(data: Paired, n_curves: float, smoothers: Iterable[HalfSmoother]) -> Posterior:
+def regress_locally(
+    data: Paired, n_curves: float, smoothers: Iterable[HalfSmoother]
+) -> ModelAverage:
     """`regress`, averaged with a second fit whose prior follows the local size of the first β.
 
     When a few stretches of the axis hold the information, as in a spectrum, one λ shrinks too
@@ -185,15 +189,15 @@ def regress_locally(data: Paired, n_curves: float, smoothers: Iterable[HalfSmoot
     kept = tried[: tried.index(first.paths[last].smoother) + 1]
     scaled = replace(data, curves=data.curves * np.exp(envelope(grid.points)))
     local = [
-        replace(path, envelope=envelope, evidence=path.evidence - _ENVELOPE_PRICE)
+        replace(path, envelope=envelope, log_evidence=path.log_evidence - _ENVELOPE_PRICE)
         for path in regress(scaled, n_curves, kept).paths
     ]
-    return replace(first, paths=_hopeful(first.paths[: last + 1] + local))
+    return replace(first, paths=_plausible(first.paths[: last + 1] + local))
 
 
-def _hopeful(paths: list[Path]) -> list[Path]:
-    best = max(path.evidence.max() for path in paths)
-    return [path for path in paths if path.evidence.max() >= best - _HOPELESS]
+def _plausible(paths: list[RidgePath]) -> list[RidgePath]:
+    best = max(path.log_evidence.max() for path in paths)
+    return [path for path in paths if path.log_evidence.max() >= best - _OCCAM_WINDOW]
 
 
 def _envelope(grid: Grid, beta: Array) -> Functions:
@@ -209,7 +213,7 @@ def _envelope(grid: Grid, beta: Array) -> Functions:
 
 def regress(
     data: Paired, n_curves: float, smoothers: Iterable[HalfSmoother], count: int | None = None
-) -> Posterior:
+) -> ModelAverage:
     """Regress the last of `data.numbers` on the others, which are z, and on the curves.
 
     A `count` takes just so many components, unshrunk.
@@ -224,17 +228,17 @@ def regress(
             f"{n_curves:g} curves are too few for an intercept, {rank - 1} covariate terms and "
             f"{count or 1} components. Add curves, or use fewer covariates or components."
         )
-    paths: list[Path] = []
+    paths: list[RidgePath] = []
     for smoother in smoothers:
         with serial_blas():
-            paths = _hopeful([*paths, _path(smoother, data.curves, span, target, freedom, count)])
-    if not np.isfinite(paths[0].evidence).any():
+            paths = _plausible([*paths, _path(smoother, data.curves, span, target, freedom, count)])
+    if not np.isfinite(paths[0].log_evidence).any():
         raise ValueError(
             f"The curves vary in fewer than {count or 1} directions that the covariates leave "
             "unexplained. Ask for fewer components, lower `alpha`, or drop covariates."
         )
     inverse = root.T @ span.T
-    return Posterior(paths, inverse @ target, inverse @ data.curves, root, freedom)
+    return ModelAverage(paths, inverse @ target, inverse @ data.curves, root, freedom)
 
 
 def _path(
@@ -244,7 +248,7 @@ def _path(
     target: Array,
     freedom: float,
     count: int | None,
-) -> Path:
+) -> RidgePath:
     """The fits at one α, after taking out the orthonormal columns of `span`."""
     smoothed = smoother(smoother.space.read(curves))
     floor = NEGLIGIBLE * np.einsum("ij,ij->", smoothed, smoothed)
@@ -258,21 +262,21 @@ def _path(
     # The target has unit variance, so this keeps an exact fit's logarithm finite.
     unexplained = np.square(target - scores @ slopes).sum() + freedom * EPSILON**2
     if len(variances) < (count or 1):
-        ridges, errors, evidence = np.zeros(1), np.ones(1), np.full(1, -np.inf)
+        ridges, errors, log_evidence = np.zeros(1), np.ones(1), np.full(1, -np.inf)
     elif count is not None:
         ridges, errors = np.zeros(1), np.array([unexplained / (freedom - count)])
-        evidence = -freedom / 2 * np.log(errors)
+        log_evidence = -freedom / 2 * np.log(errors)
     else:
         ridges = variances[0] * _RIDGES
         lost = ridges[:, None] / (variances + ridges[:, None])
         errors = (unexplained + lost @ (variances * slopes**2)) / freedom
-        evidence = (np.log(lost).sum(axis=1) - freedom * np.log(errors)) / 2
-        evidence += _log_prior(lost, freedom)
+        log_evidence = (np.log(lost).sum(axis=1) - freedom * np.log(errors)) / 2
+        log_evidence += _log_prior(lost, freedom)
     if smoother.alpha > 0:
         # Noise in the curves can stand in for ε, so the likelihood alone is flat towards rough
         # fits. Each doubling of the cut-off frequency is taken as half as likely.
-        evidence -= np.log(cutoff(smoother.alpha, smoother.space.penalty))
-    return Path(smoother, directions, variances, slopes, ridges, errors, evidence)
+        log_evidence -= np.log(cutoff(smoother.alpha, smoother.space.penalty))
+    return RidgePath(smoother, directions, variances, slopes, ridges, errors, log_evidence)
 
 
 def _spectrum(rows: Array, count: int, floor: float) -> tuple[Array, Array, Array]:

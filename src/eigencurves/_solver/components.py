@@ -1,4 +1,4 @@
-"""Silverman's components of a covariance at a given α."""
+"""The smoothed components of Silverman (1996) for a covariance, at a given α."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -43,8 +43,8 @@ def choose_count(
     all_noise = level * space.size if isinstance(space, KnotSpace) else noise.variance
     # What the distinct components leave counts as signal only if it is not an error in the noise.
     explained = variances[:distinct].sum()
-    doubt = 3 * all_noise * np.hypot(noise.relative_error, np.sqrt(2 / (n_curves * space.size)))
-    signal = total - all_noise if total - all_noise - explained > doubt else explained
+    margin = 3 * all_noise * np.hypot(noise.relative_error, np.sqrt(2 / (n_curves * space.size)))
+    signal = total - all_noise if total - all_noise - explained > margin else explained
     if share is None:
         return min(count_for_share(variances, signal, AUTO_SHARE), distinct)
     return count_for_share(variances[: max(distinct, (variances > 0).sum())], signal, share)

@@ -1,4 +1,7 @@
-"""Choosing α by leave-one-curve-out cross-validation, in closed form."""
+"""Choosing α by leave-one-curve-out cross-validation, in closed form.
+
+The criterion is that of Rice and Silverman (1991), with the refits replaced by a perturbation.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +16,7 @@ from eigencurves._spaces.space import Space
 from eigencurves._spaces.spectral import SpectralSpace
 from eigencurves.base import Array
 
-_RIVALS = 8
+_NEIGHBOURS = 8
 # Cross-validation now and then smooths far too little. Counting degrees of freedom 1.4 times is the
 # usual guard for smoothing splines, and it lowers the error of components too.
 _INFLATION = 1.4
@@ -31,14 +34,14 @@ class Search:
 
 class _Trial(NamedTuple):
     """At one α, each component's term in the `fitted` variance captured, the `shrinkage` of its
-    eigenvalue from that, and the `turning` tₖ."""
+    eigenvalue from that, and the `optimism` tₖ."""
 
     fitted: Array
     shrinkage: Array
-    turning: Array
+    optimism: Array
 
     def held_out(self, inflation: float = _INFLATION) -> Array:
-        return self.fitted / (1 + inflation * self.turning) ** 2
+        return self.fitted / (1 + inflation * self.optimism) ** 2
 
     def worth(self, n_curves: float) -> Array:
         # Eigenfunctions of the penalty, such as sines over a period, keep their shape under any α.
@@ -70,22 +73,22 @@ def _try(
 ) -> _Trial:
     space = covariance.space
     taken = count + (0 if earlier is None else len(earlier))
-    size = max(space.active(alpha), taken + _RIVALS)
+    size = max(space.active(alpha), taken + _NEIGHBOURS)
     smoother = HalfSmoother(space, alpha, earlier, size)
     smoothed = covariance.scatter.mapped(smoother)
-    eigenvalues, directions = smoothed.leading(count + _RIVALS)
+    eigenvalues, directions = smoothed.leading(count + _NEIGHBOURS)
     if len(eigenvalues) < count or eigenvalues[count - 1] <= 10 * NEGLIGIBLE * eigenvalues[0]:
         return _Trial(np.full(count, -np.inf), np.ones(count), np.zeros(count))
-    kept, rivals = eigenvalues[:count, None], np.maximum(eigenvalues[count:], 0.0)
+    kept, later = eigenvalues[:count, None], np.maximum(eigenvalues[count:], 0.0)
     freedom = max(n_curves - 1 - taken, 1.0)
     # A gap smaller than its own sampling error turns a component no further.
-    ratios = rivals / kept
-    turning = (ratios / np.sqrt((1 - ratios) ** 2 + ratios / freedom)).sum(axis=1)
-    if len(rivals):
-        turning += max(smoothed.trace() - eigenvalues.sum(), 0.0) / (kept[:, 0] - rivals[-1] / 2)
+    ratios = later / kept
+    optimism = (ratios / np.sqrt((1 - ratios) ** 2 + ratios / freedom)).sum(axis=1)
+    if len(later):
+        optimism += max(smoothed.trace() - eigenvalues.sum(), 0.0) / (kept[:, 0] - later[-1] / 2)
     components = smoother.back(directions[:count])
     shrinkage = np.asarray(np.linalg.inv(components @ components.T).diagonal(), dtype=np.float64)
-    return _Trial(kept[:, 0] * shrinkage, shrinkage, turning / freedom)
+    return _Trial(kept[:, 0] * shrinkage, shrinkage, optimism / freedom)
 
 
 def candidate_alphas(space: Space) -> Array:

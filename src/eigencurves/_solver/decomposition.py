@@ -45,7 +45,7 @@ class Settings:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class SampleMoments:
     """The moments of some curves in one space, and what follows from them before any α."""
 
     space: Space
@@ -53,13 +53,13 @@ class Sample:
     noise: Noise
 
     @staticmethod
-    def of(space: Space, moments: Moments, settings: Settings) -> "Sample":
+    def of(space: Space, moments: Moments, settings: Settings) -> "SampleMoments":
         if moments.effective_count < 1 + 1e-9:
             raise ValueError(
                 "Got 1 curve (n_samples=1), but variation needs at least 2. Add curves."
             )
         noise = estimate_noise(moments) if settings.noise is None else Noise(settings.noise)
-        sample = Sample(space, moments, noise)
+        sample = SampleMoments(space, moments, noise)
         if sample.total_variance <= sample.floor:
             raise no_variation()
         return sample
@@ -98,7 +98,7 @@ class Sample:
 class Decomposition:
     """Components, with the sample that they were found in."""
 
-    sample: Sample
+    sample: SampleMoments
     components: Components
 
 
@@ -110,13 +110,13 @@ def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
     as if that α had been given, so that giving it repeats the fit.
     """
 
-    def read(space: Space, known: Sample | None = None) -> Sample:
+    def read(space: Space, known: SampleMoments | None = None) -> SampleMoments:
         if known is None:
-            return Sample.of(space, source.moments(Projection(space)), settings)
+            return SampleMoments.of(space, source.moments(Projection(space)), settings)
         if known.space is space:
             return known
         moments = source.moments(Projection(space, probing=False))
-        return Sample(space, replace(moments, probes=known.moments.probes), known.noise)
+        return SampleMoments(space, replace(moments, probes=known.moments.probes), known.noise)
 
     if settings.knots is not None or not isinstance(settings.alpha, str):
         return decompose_sample(read(single_space(grid, settings)), settings)
@@ -163,7 +163,7 @@ def single_space(grid: Grid, settings: Settings) -> Space:
 
 
 @serial_blas()
-def decompose_sample(sample: Sample, settings: Settings) -> Decomposition:
+def decompose_sample(sample: SampleMoments, settings: Settings) -> Decomposition:
     """Fit moments in the space that they are in."""
     if not isinstance(settings.alpha, str):
         return _solved(sample, settings, settings.alpha, [])
@@ -178,7 +178,7 @@ def _least_size(settings: Settings) -> int:
     return 2 * settings.n_components if isinstance(settings.n_components, int) else 0
 
 
-def _search(sample: Sample, count: int, settings: Settings) -> list[Search]:
+def _search(sample: SampleMoments, count: int, settings: Settings) -> list[Search]:
     n_curves = sample.moments.effective_count
     if settings.alpha == "auto":
         return [choose_alpha(sample.covariance, n_curves, count)]
@@ -193,7 +193,7 @@ def _search(sample: Sample, count: int, settings: Settings) -> list[Search]:
 
 
 def _solved(
-    sample: Sample, settings: Settings, alpha: float | Array, searches: list[Search]
+    sample: SampleMoments, settings: Settings, alpha: float | Array, searches: list[Search]
 ) -> Decomposition:
     if isinstance(alpha, np.ndarray):
         each = alpha

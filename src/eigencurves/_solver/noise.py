@@ -1,4 +1,5 @@
-"""The variance of white measurement noise, from the floor of a spectrum."""
+"""The variance of white measurement noise, from the floor of a spectrum, whose edge is that of
+Johnstone (2001)."""
 
 from dataclasses import dataclass
 

@@ -33,10 +33,10 @@ def misses_detail(
     # An α that smooths well inside the space is right, unless a component hides outside it.
     hidden = min(smallest / 2, 0.01 * total)
     white = noise.variance * max(1 - space.size / len(space.grid.points), 0.0)
-    doubt = 3 * white * noise.relative_error
-    if outside - white + doubt < hidden:
+    margin = 3 * white * noise.relative_error
+    if outside - white + margin < hidden:
         return False
-    return _stands_out(space, pilot(_PILOT_CURVES)) or outside - white - doubt > 0.02 * total
+    return _stands_out(space, pilot(_PILOT_CURVES)) or outside - white - margin > 0.02 * total
 
 
 def rough_components(space: Space, components: Components) -> list[int]:

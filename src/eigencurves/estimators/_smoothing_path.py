@@ -7,8 +7,8 @@ import numpy as np
 
 from eigencurves._fitting.fit import Fitted
 from eigencurves._inference.bands import converted
-from eigencurves._inference.path import Path, default_alphas
-from eigencurves._solver.decomposition import Sample
+from eigencurves._inference.path import PathSolver, default_alphas
+from eigencurves._solver.decomposition import SampleMoments
 from eigencurves._spaces.banded import GridSpace
 from eigencurves._spaces.resolution import space_for
 from eigencurves._spaces.spectral import KnotSpace
@@ -35,7 +35,7 @@ class SmoothingPath:
     components: Array
     cv_error: Array
     _fitted: Fitted = field(repr=False)
-    _path: Path = field(repr=False)
+    _path: PathSolver = field(repr=False)
     _steps: Indices = field(repr=False)
 
     def eigenvalue_band(self, level: float = 0.95) -> Interval:
@@ -69,7 +69,9 @@ def smoothing_path(fitted: Fitted, form: Form, alphas: Any) -> SmoothingPath:
         alphas = _checked(alphas)
     training = Training.of(fitted, form)
     ascending, steps = np.unique(alphas / scale, return_inverse=True)
-    path = Path(ascending, _samples(training, ascending), training.subsample, fitted.components)
+    path = PathSolver(
+        ascending, _samples(training, ascending), training.subsample, fitted.components
+    )
     return SmoothingPath(
         alphas,
         fitted.alpha,
@@ -94,7 +96,7 @@ def _checked(alphas: Any) -> Array:
     return values.astype(np.float64)
 
 
-def _samples(training: Training, alphas: Array) -> list[Sample]:
+def _samples(training: Training, alphas: Array) -> list[SampleMoments]:
     """The moments for each ascending α, in a space as fine as a fit at that α would take."""
     fitted, own = training.fitted, training.sample()
     if isinstance(own.space, KnotSpace):

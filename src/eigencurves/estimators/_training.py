@@ -12,7 +12,7 @@ from eigencurves._moments.complete import Complete
 from eigencurves._moments.gappy import Gappy
 from eigencurves._moments.moments import Source
 from eigencurves._moments.projection import Projection
-from eigencurves._solver.decomposition import Sample, single_space
+from eigencurves._solver.decomposition import SampleMoments, single_space
 from eigencurves._sources.dask_arrays import OnCluster, is_dask
 from eigencurves._sources.source import InMemory
 from eigencurves._spaces.space import Space
@@ -47,17 +47,17 @@ class Training:
         excess = excess_pull(curves, filled, chosen.shares, fitted.filler)
         return Training(fitted, Gappy(chunks, fitted.filler), replace(subsample, excess=excess))
 
-    def sample(self) -> Sample:
+    def sample(self) -> SampleMoments:
         """The moments that were fitted. A loaded model has to find them again."""
         fitted = self.fitted
-        if isinstance(fitted.evidence, Sample):
+        if isinstance(fitted.evidence, SampleMoments):
             return fitted.evidence
         settings = replace(fitted.settings, alpha=fitted.components.alpha)
         return self.sample_in(single_space(fitted.grid, settings))
 
-    def sample_in(self, space: Space) -> Sample:
+    def sample_in(self, space: Space) -> SampleMoments:
         """The moments in any space, by one more pass."""
-        return Sample.of(space, self.source.moments(Projection(space)), self.fitted.settings)
+        return SampleMoments.of(space, self.source.moments(Projection(space)), self.fitted.settings)
 
 
 def on_points(fitted: Fitted, values: Array) -> Array:

@@ -15,7 +15,7 @@ from eigencurves._inference.sparse import sparse_intervals
 from eigencurves._moments.sparse.fit import SparseFit
 from eigencurves._moments.sparse.likelihood import Likelihood
 from eigencurves._solver.covariance import HalfSmoother
-from eigencurves._solver.decomposition import Sample, decompose
+from eigencurves._solver.decomposition import SampleMoments, decompose
 from eigencurves._solver.ties import warn_of_ties
 from eigencurves._spaces.resolution import space_for
 from eigencurves._threads import serial_blas
@@ -96,7 +96,7 @@ def _of_sparse(
     return sparse_intervals(fit, likelihood, smoother, components, level, rng)
 
 
-def _suited_to_estimation(training: Training) -> tuple[Sample, float | Array]:
+def _suited_to_estimation(training: Training) -> tuple[SampleMoments, float | Array]:
     """The fit's α and sample, unless it was told to smooth more than cross-validation would."""
     fitted = training.fitted
     alpha = fitted.components.alpha

@@ -82,7 +82,8 @@ def group_visits(
         order = np.argsort(owners.astype(np.int64) * len(points) + ranks)
         owners, points, values = owners[order], points[order], values[order]
     if len(copies := _duplicates(owners, points, values)):
-        owners, points, values = (np.delete(each, copies) for each in (owners, points, values))
+        kept = np.delete(np.arange(len(values)), copies)
+        owners, points, values = owners[kept], points[kept], values[kept]
     offsets = np.searchsorted(owners, np.arange(n_curves + 1))
     return Visits(offsets, points, values, ids, len(copies))
 

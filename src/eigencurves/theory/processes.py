@@ -10,13 +10,7 @@ from scipy.interpolate import PchipInterpolator
 
 from eigencurves._spaces.checks import check_axis
 from eigencurves.base import Array
-from eigencurves.theory.checks import (
-    Kernel,
-    check_count,
-    check_number,
-    check_points,
-    on_unit_axis,
-)
+from eigencurves.theory.checks import Kernel, check_count, check_number, check_points, on_unit_axis
 
 # The rest of Remark 4's series changes the covariance by under 1e-5.
 _COSINE_FREQUENCIES = 50
