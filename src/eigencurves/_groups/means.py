@@ -9,7 +9,7 @@ from scipy.sparse.linalg import splu
 
 from eigencurves._fitting.blocks import Block, blocks
 from eigencurves._fitting.fit import Fitted
-from eigencurves._inference.bands import ErrorTerms, Multipliers, band, build_bands, joint_margins
+from eigencurves._inference.bands import DRAWS, ErrorTerms, band, build_bands, joint_margins
 from eigencurves._spaces.splines import SplineBasis, scale_rows
 from eigencurves.base import Array, Indices, Interval
 from eigencurves.inputs.forms import Form, Gridded, Visits
@@ -121,19 +121,19 @@ class GroupMeans:
         """
         design = self.basis.design(self.basis.points)
         sizes = np.minimum(self.basis.counts, np.bincount(groups)[:, None])
-        rows = np.empty((len(loads), len(self.basis.points)))
-        for group, (normal, size) in enumerate(zip(self.normal, sizes, strict=True)):
-            own = groups == group
-            rows[own] = (design @ normal.solve(loads[own].T)).T * np.sqrt(size / (size - 1))
-        variances = np.eye(len(sizes))[:, groups] @ rows**2
-        multipliers, bands = Multipliers(rng), []
-        for group in range(1, len(sizes)):
-            # Welch's (1947) degrees of freedom, from the groups' typical shares of the variance. At
-            # one point they would be highest just where a small group's is underestimated.
-            pair = variances[[0, group]] + 1e-300
-            shares = (pair / pair.sum(axis=0)).mean(axis=1)
-            freedom = 1 / (shares**2 @ (1 / (sizes[[0, group]] - 1)))
-            signs = 1.0 * (groups == group) - (groups == 0)
-            bands.append(build_bands(ErrorTerms(signs[:, None] * rows, freedom), multipliers))
+
+        def errors_of(group: int) -> tuple[Array, Array, Array]:
+            """The terms of a mean's error; draws of it, and of its estimated variance."""
+            rows = (design @ self.normal[group].solve(loads[groups == group].T)).T
+            draws, size = rng.choice([-1.0, 1.0], (DRAWS, len(rows))) @ rows, sizes[group]
+            variances = ((rows**2).sum(axis=0) * size - draws**2) / (size - 1)
+            return rows * np.sqrt(size / (size - 1)), draws, variances
+
+        # In small groups Student's quantiles fall short, so each draw is studentised anew.
+        first, bands = errors_of(0), []
+        for rows, draws, variances in map(errors_of, range(1, len(sizes))):
+            terms = ErrorTerms(np.vstack([rows, -first[0]]), freedom=np.inf)
+            ratios = np.maximum((variances + first[2]) / (terms.variances + 1e-300), 1e-6)
+            bands.append(build_bands(terms, (draws - first[1]) / np.sqrt(ratios)))
         means = self.at(self.basis.points)
         return band(means[1:] - means[0], joint_margins(bands, level))

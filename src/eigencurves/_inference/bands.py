@@ -93,30 +93,34 @@ class Bands:
 
     def simultaneous(self, level: float) -> Array:
         """The margins (m,) that hold it at all points at once."""
-        tail = ndtr(-np.quantile(self.maxima, level))
-        critical = pointwise_critical(1 - 2 * tail, self.freedom)
+        critical = np.quantile(self.maxima, level)
+        if np.isfinite(self.freedom).all():
+            critical = -stdtrit(self.freedom, ndtr(-critical))
         return np.maximum(critical * self.profile, self.pointwise(level))
 
 
 def build_bands(
     terms: ErrorTerms,
-    multipliers: Multipliers | None,
+    multipliers: Multipliers | Array,
     *,
     second_order: Callable[[Array], Array] | None = None,
     floor: float = 0.0,
 ) -> Bands:
-    """The bands of an estimate with these error `terms`. Without `multipliers`, each of the r rows
-    is itself a draw of the error over √r, as from a posterior, and need not be Gaussian.
+    """The bands of an estimate with these error `terms`. In place of `multipliers`, a caller may
+    give better draws (draws, m) of the error than Gaussian ones, such as a posterior's.
 
     `second_order` maps draws (draws, m) of their sum to what it leaves out of the error. `floor`
     is a variance that the sample may have missed at any point.
     """
-    folded = terms.totals if multipliers is None else multipliers.fold(terms.totals)
+    variances = drawn = terms.variances
     # Single precision halves the cost, and scaling keeps any units within its range.
-    scale = float(terms.variances.max()) ** 0.5 or 1.0
-    rows, count = (folded / scale).astype(np.float32), len(folded)
-    draws = rows * count**0.5 if multipliers is None else multipliers.normals[:, :count] @ rows
-    variances, drawn = terms.variances, np.einsum("gm,gm->m", folded, folded)
+    scale = float(variances.max()) ** 0.5 or 1.0
+    if isinstance(multipliers, Multipliers):
+        folded = multipliers.fold(terms.totals)
+        draws = multipliers.normals[:, : len(folded)] @ (folded / scale).astype(np.float32)
+        drawn = np.einsum("gm,gm->m", folded, folded)
+    else:
+        draws = (multipliers / scale).astype(np.float32)
     if second_order is not None:
         rest = second_order(draws * scale) / scale
         added = np.einsum("dm,dm->m", rest, rest).astype(np.float64) * scale**2 / len(rest)
@@ -133,7 +137,7 @@ def build_bands(
 
 
 def joint_margins(several: Sequence[Bands], level: float) -> Array:
-    """Margins (len(several), m) that hold at once, for bands built with the same multipliers."""
+    """Margins (len(several), m) that hold at once, for bands built from joint draws."""
     maxima = np.max([each.maxima for each in several], axis=0)
     return np.array([replace(each, maxima=maxima).simultaneous(level) for each in several])
 

@@ -165,7 +165,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         draws = posterior.draws(values, bands.DRAWS, rng) - estimate
         errors = bands.ErrorTerms(draws / bands.DRAWS**0.5, self._freedom)
         # A mixture of fits has heavier tails than multiplier draws would give it.
-        found = bands.build_bands(errors, None)
+        found = bands.build_bands(errors, draws)
         margins = critical * self._scale * posterior.covariate_errors(bands.DRAWS, rng)[1:]
         terms = zip(self.covariate_coef_.items(), margins / self._terms.scales, strict=True)
         return RegressionInference(
