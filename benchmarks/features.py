@@ -70,7 +70,7 @@ def large_pass():
                 f"| {seconds / one_pass:.1f} | {share:.1%} |"
             )
     for alpha in (1e-5, "auto"):
-        sample = FPCA(4, alpha=alpha, points=points).fit(curves)._fitted.evidence
+        sample = FPCA(4, alpha=alpha, points=points).fit(curves)._outcome.moments
         size = len(pickle.dumps(sample.moments))
         print(f"α = {alpha}: moments of {size:,} bytes, with {sample.space.size} splines")
 

@@ -14,6 +14,7 @@ from eigencurves._inference.bands import ErrorTerms, Multipliers, build_bands
 from eigencurves._inference.influence import Linearisation
 from eigencurves._inference.intervals import for_population
 from eigencurves._inference.subsample import select
+from eigencurves.estimators._fpca import form_of
 from eigencurves.estimators._training import Training
 
 POINTS = np.linspace(0, 1, 41)
@@ -75,7 +76,7 @@ def test_influences_are_the_derivatives_of_the_fit(size, settings, tolerance):
     model = FPCA(3, points=points, noise=0, **settings).fit(curves)
     fitted, length = model._fitted, model._fitted.axis.length
     training = Training.of(fitted, model._form(curves))
-    sample = training.sample()
+    sample = training.moments()
     linear = Linearisation(sample.covariance, training.subsample)
     on_eigenvalues, on_components = refitted_influences(
         curves, ["eigenvalues_", "components_"], points=points, **settings
@@ -286,8 +287,8 @@ def test_a_subsample_keeps_the_influential_curves():
 def test_an_alpha_that_flattens_the_components_does_not_bias_their_bands():
     curves = brownian(POINTS, n=2000)
     model = FPCA(6, points=POINTS, alpha=0.2).fit(curves)
-    training = Training.of(model._fitted, model._form(curves))
-    arguments = training.sample(), training.subsample, model._fitted.components
+    training = Training.of(model._outcome, form_of(model, curves))
+    arguments = training.moments(), training.subsample, model._fitted.components
     found = for_population(*arguments, 0.2, 0.99, np.random.default_rng(0))
     sines = np.sqrt(2) * np.sin(np.pi * np.outer(np.arange(6) + 0.5, POINTS))
     assert holds(found.simultaneous, signed(sines, found)).all()

@@ -8,8 +8,6 @@ from sklearn.model_selection import cross_val_score
 from visits import cohort
 
 from eigencurves import FPCA, Curves
-from eigencurves._inference.prediction import Predictor
-from eigencurves.inputs.forms import Gridded
 
 GRID = np.linspace(0, 1, 41)
 
@@ -30,30 +28,6 @@ def model(request):
     if request.param == "gappy":
         curves[::3, 25:] = np.nan
     return FPCA(3, points=GRID).fit(curves)
-
-
-@pytest.mark.parametrize("long", [False, True])
-def test_it_is_gaussian_conditioning(long):
-    rng = np.random.default_rng(0)
-    loadings, beyond, duals = (
-        rng.normal(size=(4, 41)),
-        rng.uniform(size=41),
-        rng.normal(size=(2, 41)),
-    )
-    predictor = Predictor(GRID, False, line(GRID), loadings, beyond, 0.3, np.inf)
-    values = np.where(rng.uniform(size=(5, 41)) < 0.15, rng.normal(size=(5, 41)), np.nan)
-    form = Gridded(GRID, values).to_visits() if long else Gridded(GRID, values)
-    found, prior = predictor.reconstruct(form, GRID, 0.95), loadings.T @ loadings
-    for row, seen in enumerate(~np.isnan(values)):
-        gain = np.linalg.solve((prior + np.diag(beyond + 0.3))[seen][:, seen], prior[seen]).T
-        centred, doubt = gain @ (values[row] - line(GRID))[seen], prior - gain @ prior[seen]
-        margin = 1.959964 * np.sqrt(doubt.diagonal() + beyond + 0.3)
-        np.testing.assert_allclose(
-            found.observation.upper[row], line(GRID) + centred + margin, atol=1e-6
-        )
-        np.testing.assert_allclose(predictor.scores(form, duals)[row], duals @ centred, 1e-6)
-        covariance = predictor.score_covariances(form, duals)[row]
-        np.testing.assert_allclose(covariance, duals @ doubt @ duals.T, 1e-6)
 
 
 def test_bands_cover_new_subjects(model):

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 from planted import brownian, distance, draw, trapezoid
 
 from eigencurves import FPCA
-from eigencurves._moments.complete import Complete
+from eigencurves._moments.complete import complete_moments
 from eigencurves._moments.projection import Projection
-from eigencurves._sources.source import InMemory
+from eigencurves._sources.source import Chunk, InMemory
 from eigencurves._spaces.axis import penalty_order
 from eigencurves._spaces.banded import BandedSpace
 from eigencurves._spaces.grid import Grid

@@ -17,7 +17,7 @@ def test_closed_form_matches_leaving_each_curve_out():
     for alpha in [1e-8, 1e-6, 1e-4]:
         model = FPCA(3, alpha=alpha, points=POINTS)
         held_out = [model.fit(np.delete(curves, row, 0)).score(curves[[row]]) for row in range(60)]
-        sample = model.fit(curves)._fitted.evidence
+        sample = model.fit(curves)._outcome.moments
         closed = (
             sample.total_variance
             - held_out_variance(sample.covariance, 60, 3, alpha, inflation=1).sum()

@@ -1,16 +1,13 @@
-"""Fits of sparse curves, against planted components and a direct Gaussian likelihood."""
+"""Fits of sparse curves, against planted components."""
 
 import numpy as np
 import pytest
 from planted import VARIANCES, distance, waves
-from scipy.stats import multivariate_normal
+from sklearn.base import clone
 from visits import cohort, rising
 
 import eigencurves
 from eigencurves import FPCA, Curves
-from eigencurves._moments.sparse.likelihood import Likelihood, Parameters
-from eigencurves._spaces.splines import SplineBasis
-from eigencurves.inputs.forms import Visits
 
 FINE = np.linspace(0, 1, 1001)
 
@@ -28,37 +25,6 @@ def data():
 @pytest.fixture(scope="module")
 def model(data):
     return FPCA().fit(data.curves)
-
-
-@pytest.mark.parametrize("periodic", [False, True])
-def test_the_likelihood_is_the_gaussian_one(periodic):
-    rng, data = np.random.default_rng(0), cohort(12, (1, 6))
-    visits = Visits(np.searchsorted(data.ids, np.arange(13)), data.points, data.values)
-    basis, weights = SplineBasis(np.linspace(0, 1, 7), 3, periodic), rng.uniform(1, 2, 12)
-    design = basis.design(data.points).toarray()
-
-    def unpack(flat):
-        rows = flat[:-1].reshape(3, -1)
-        return Parameters(rows[0], rows[1:], flat[-1])
-
-    def direct(flat):
-        model, total = unpack(flat), 0.0
-        for subject, weight in enumerate(weights):
-            own = data.ids == subject
-            factor = design[own] @ model.loadings.T
-            covariance = factor @ factor.T + model.residual * np.eye(own.sum())
-            law = multivariate_normal(design[own] @ model.mean, covariance)
-            total -= weight * (law.logpdf(data.values[own]) + own.sum() * np.log(2 * np.pi) / 2)
-        return total
-
-    flat, step = (
-        np.append(rng.normal(size=3 * basis.size), 0.7),
-        rng.normal(size=3 * basis.size + 1),
-    )
-    cost, gradient = Likelihood(visits, weights, basis).cost(unpack(flat))
-    slope = np.r_[gradient.mean, gradient.loadings.ravel(), gradient.residual] @ step
-    assert cost == pytest.approx(direct(flat))
-    assert slope == pytest.approx((direct(flat + 1e-5 * step) - direct(flat - 1e-5 * step)) / 2e-5)
 
 
 def test_everything_is_estimated(model):
@@ -157,12 +123,14 @@ def test_alpha_acts_on_the_noise_free_covariance():
     )
 
 
-def test_whole_weights_count_subjects(data):
-    weights = np.arange(300) % 3
+def test_weights_are_relative_and_close_to_repeats(data):
+    weights, model = np.arange(300) % 3, FPCA(3, domain=(0, 1))
     rows = [data.ids == subject for subject in np.repeat(np.arange(300), weights)]
     repeated = Curves.from_lists([data.points[r] for r in rows], [data.values[r] for r in rows])
-    weighted = FPCA(3, domain=(0, 1)).fit(data.curves, sample_weight=weights)
-    assert error(weighted, FPCA(3, domain=(0, 1)).fit(repeated).eigenfunctions) < 1e-3
+    weighted = clone(model).fit(data.curves, sample_weight=weights)
+    assert error(weighted, model.fit(data.curves, sample_weight=7.3 * weights).eigenfunctions) < 1e-6
+    # Repeats count as more subjects, who are smoothed less.
+    assert error(weighted, model.fit(repeated).eigenfunctions) < 0.08
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from eigencurves import plot as plot
     from eigencurves import study as study
     from eigencurves import theory as theory
+    from eigencurves._fitting.prediction import Reconstruction as Reconstruction
     from eigencurves._groups.comparison import GroupComparison as GroupComparison
     from eigencurves._groups.comparison import compare_groups as compare_groups
-    from eigencurves._inference.prediction import Reconstruction as Reconstruction
     from eigencurves._inference.result import Inference as Inference
     from eigencurves._multivariate.estimator import MultivariateFPCA as MultivariateFPCA
     from eigencurves._outliers.distances import Outliers as Outliers
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from eigencurves._regression.estimator import RegressionInference as RegressionInference
     from eigencurves._rotation import Rotation as Rotation
     from eigencurves._rotation import varimax as varimax
+    from eigencurves.base import ConvergenceWarning as ConvergenceWarning
     from eigencurves.base import EigencurvesWarning as EigencurvesWarning
     from eigencurves.base import Interval as Interval
     from eigencurves.base import ResolutionWarning as ResolutionWarning
@@ -43,13 +44,13 @@ __version__ = "0.1.0"
 
 _NAMES = {
     "_groups.comparison": "GroupComparison compare_groups",
-    "_inference.prediction": "Reconstruction",
+    "_fitting.prediction": "Reconstruction",
     "_inference.result": "Inference",
     "_multivariate.estimator": "MultivariateFPCA",
     "_outliers.distances": "Outliers outliers",
     "_regression.estimator": "FPCRegression RegressionInference",
     "_rotation": "Rotation varimax",
-    "base": "EigencurvesWarning Interval ResolutionWarning TiedEigenvaluesWarning",
+    "base": "ConvergenceWarning EigencurvesWarning Interval ResolutionWarning TiedEigenvaluesWarning",
     "estimators._bias_bounds": "EstimatedBiasBounds",
     "estimators._fpca": "FPCA load",
     "estimators._smoothing_path": "SmoothingPath",

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from eigencurves._fitting.spread import score_covariance
 from eigencurves.base import Array
-from eigencurves.estimators._fpca import FPCA, fitted_of
+from eigencurves.estimators._fpca import FPCA, fit_of
 
 _MOST_SWEEPS = 1000
 
@@ -53,13 +52,15 @@ def varimax(model: FPCA) -> Rotation:
 
     This is Kaiser's criterion without his normalisation of the rows, and with integrals for sums.
     """
-    fitted = fitted_of(model)
+    fitted = fit_of(model)
     weights, values = fitted.grid.weights, fitted.components.values
     # Smoothed components are oblique; shares add up only in an orthonormal basis.
     matrix = np.linalg.inv(np.linalg.cholesky(fitted.components.gram))
     matrix = _rotate(matrix @ values * weights**0.25) @ matrix
     matrix *= np.where((matrix @ values) ** 3 @ weights < 0, -1, 1)[:, None]
-    variances = np.einsum("ka,ab,kb->k", matrix, score_covariance(fitted), matrix)
+    variances = (
+        np.einsum("ka,ab,kb->k", matrix, fitted.score_covariance, matrix) * fitted.axis.length
+    )
     order = np.argsort(-variances)
     matrix, variances = matrix[order], variances[order]
     shares = variances / (fitted.total_variance * fitted.axis.length)

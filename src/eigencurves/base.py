@@ -32,3 +32,7 @@ class TiedEigenvaluesWarning(EigencurvesWarning):
 
 class ResolutionWarning(EigencurvesWarning):
     """The components have detail as fine as the grid or the basis can show."""
+
+
+class ConvergenceWarning(EigencurvesWarning):
+    """An iteration stopped at its cap."""

@@ -1,47 +1,90 @@
 """What a fit found, whichever kind of curves it came from."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from eigencurves._moments.factor_model import FactorModel
+from eigencurves._fitting.survey import Survey
+from eigencurves._model.estimation import Estimation
+from eigencurves._model.factors import FactorModel
 from eigencurves._solver.components import Components
-from eigencurves._solver.decomposition import Settings
-from eigencurves._spaces.axis import Axis
+from eigencurves._solver.decomposition import SampleMoments, Settings
+from eigencurves._sources.sample import Sample
+from eigencurves._sources.source import Chunk
+from eigencurves._spaces.axis import OVERHANG, Axis
 from eigencurves._spaces.grid import Grid
-from eigencurves.base import Array, Indices
+from eigencurves._threads import serial_blas
+from eigencurves.base import Array
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """What to tell people of a fit. `rough` is a component that needs more resolution."""
+
+    kind: Literal["complete", "gappy", "sparse"]
+    converged: bool = True
+    rough: int | None = None
+    n_duplicates: int = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
-    """`column_points` are the columns of the input, in its order and units; for long sparse data
-    they are the grid. All else is on the unit axis: `mean` (m,) and `components` on `grid`.
+class Deferred:
+    """The model of complete curves, which many uses never need, as a `sample` to fit it to."""
 
-    `evidence` is what the components were solved from: `SampleMoments` or a `SparseFit`. A loaded
-    model has its `Predictor` there instead. A gappy fit has the `filler` of its gaps, and a
-    weighted one its `weights` (n,).
+    sample: Sample
+    axis: Axis
+    settings: Settings
+
+    @cached_property
+    def model(self) -> FactorModel:
+        curves, weights = self.sample.curves, self.sample.weights
+        schedule = Survey.of(Chunk(curves, weights)).schedule(self.axis, is_grid=True)
+        with serial_blas():
+            unit = replace(self.sample, curves=self.axis.rescale(curves))
+            return Estimation(unit, schedule, self.settings).estimate().model
+
+    def __reduce__(self) -> Any:
+        # A pickle gets the model, and none of the curves.
+        return replace, (self.model,)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """All that a model file keeps.
+
+    `column_points` are the columns of the input, in its order and units; for long sparse data they
+    are the grid. All else is on the unit axis: `mean` (m,) and `components` on `grid`, and the
+    `score_covariance` (K, K). These describe the curves as measured, or if `noise_free`, without
+    their noise. The `checksums` of incomplete curves are those of their `Survey`.
     """
 
-    kind: Literal["complete", "gappy", "sparse"]
     axis: Axis
     settings: Settings
     column_points: Array
     grid: Grid
     mean: Array
     components: Components
+    score_covariance: Array
     total_variance: float
     noise_variance: float
     n_curves: float
-    evidence: Any = None
-    filler: FactorModel | None = None
-    weights: Array | None = None
+    noise_free: bool
+    law: FactorModel | Deferred
+    diagnostics: Diagnostics
+    checksums: Array | None = None
+
+    @property
+    def model(self) -> FactorModel:
+        return self.law.model if isinstance(self.law, Deferred) else self.law
 
     @property
     def points(self) -> Array:
-        """The grid, ascending, in the user's units."""
-        if self.kind == "sparse":
+        """Where results are shown, ascending, in the user's units."""
+        if self.noise_free:
             return self.axis.start + self.axis.length * self.grid.points
         return np.unique(self.column_points)
 
@@ -52,25 +95,64 @@ class Fitted:
             return copy(self.settings.alpha_as_given)
         return self.components.alpha * self.axis.alpha_scale(self.settings.penalty)
 
+    @property
+    def signal_variance(self) -> float:
+        """The total variance without the noise."""
+        return self.total_variance - (not self.noise_free) * self.noise_variance * self.grid.extent
+
+    def unexplained_variance(self, count: int | None = None) -> float:
+        """The mean square that the first `count` components, or all, leave of a measurement."""
+        left = max(self.total_variance - self.components.explained[:count].sum(), 0.0)
+        return left / self.grid.extent + self.noise_free * self.noise_variance
+
+    def is_outside(self, unit: Array) -> NDArray[np.bool_]:
+        """Which points of the unit axis were trimmed from the domain, or cut out of it."""
+        (low, high), (first, last) = self.axis.reach, self.grid.points[[0, -1]]
+        before = unit < min(first, 0) - (OVERHANG if low == 0 else 0) - 1e-9
+        after = unit > max(last, 1) + (OVERHANG if high == 1 else 0) + 1e-9
+        return before | after | self.grid.is_cut(unit)
+
     def mean_at(self, points: Array) -> Array:
         """The mean at points in the user's units, (points,)."""
-        unit = self.axis.unit(points)
-        if (places := self._places(unit)) is not None:
+        unit, level = self.axis.unit(points), self.mean.mean()
+        places = np.searchsorted(self.grid.points[:-1], unit)
+        if np.array_equal(self.grid.points[places], unit):
             return self.mean[places]
-        level = self.mean.mean()
-        return level + self.grid.interpolate(self.mean[None] - level)(unit)[0]
+        mean = level + self.grid.interpolate(self.mean[None] - level)(unit)[0]
+        if (outside := self.is_outside(unit)).any():
+            mean[outside] = self.model.mean_at(unit[outside])
+        return mean
 
     def components_at(self, points: Array, derivative: int = 0) -> Array:
-        """The components or a derivative, (K, points), all in the user's units."""
-        unit = self.axis.unit(points)
-        places = None if derivative else self._places(unit)
-        if places is None:
-            values = self.components.functions(unit, derivative)
-        else:
-            values = self.components.values[:, places]
+        """The components or a derivative, (K, points), all in the user's units. Outside the domain
+        they go on as the model's regression of a curve on its multiples of them."""
+        unit, components = self.axis.unit(points), self.components
+        places = np.searchsorted(self.grid.points[:-1], unit)
+        if not derivative and np.array_equal(self.grid.points[places], unit):
+            return components.values[:, places] / self.axis.length**0.5
+        values = components.functions(unit, derivative)
+        if (outside := self.is_outside(unit)).any():
+            if derivative:
+                raise ValueError(
+                    f"The point {points[outside][0]:g} is not in the fitted domain, where alone the "
+                    "components have derivatives. Leave it out, or fit with a wider `domain`."
+                )
+            factors = self.model.population.factors
+            on_scores = factors(self.grid.points) @ components.duals.T
+            slopes = np.linalg.lstsq(on_scores, factors(unit[outside]), rcond=1e-6)[0]
+            values[:, outside] = components.gram @ slopes
         return values / self.axis.length ** (derivative + 0.5)
 
-    def _places(self, unit: Array) -> Indices | None:
-        """Where the points are in the grid, if they all are."""
-        places = np.searchsorted(self.grid.points[:-1], unit)
-        return places if np.array_equal(self.grid.points[places], unit) else None
+    def multiples(self, scores: Array) -> Array:
+        """The multiples (n, K) of the components whose sum is the projection with these scores."""
+        return scores @ np.linalg.inv(self.components.gram)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A `fit`, with what is known of its curves but never saved: their `moments` if they are on a
+    grid, and their `weights` (n,) if they have any."""
+
+    fit: Fit
+    moments: SampleMoments | None = None
+    weights: Array | None = None

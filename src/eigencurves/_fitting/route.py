@@ -1,190 +1,208 @@
-"""Choosing the route that some curves take to their components."""
+"""From a source of curves to their `Outcome`.
 
+Complete curves take one pass. Any others are first given a model. Those that fill most of a grid
+then keep their measurements, and the model fills the gaps; sparse ones have the model's covariance.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from eigencurves._fitting.fit import Fitted
-from eigencurves._fitting.sparse import fit_visits
-from eigencurves._moments.complete import Complete, NotFiniteError
-from eigencurves._moments.factor_model import (
-    LEAST_REMAINDER,
-    PILOT_CURVES,
-    FactorModel,
-    fit_factor_model,
-)
-from eigencurves._moments.gappy import Gappy, is_mostly_observed
+from eigencurves._fitting.domain import grid_of, on_grid, require_identified, shown_domain
+from eigencurves._fitting.fit import Deferred, Diagnostics, Fit, Outcome
+from eigencurves._fitting.sparse import sparse_fit
+from eigencurves._fitting.survey import Survey
+from eigencurves._model.estimation import Estimate, Estimation
+from eigencurves._model.factors import LEAST_NOISE, FactorModel
+from eigencurves._model.filling import expected_moments, filled
+from eigencurves._moments.complete import chunk_moments, complete_moments, merged
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
+from eigencurves._solver.count import check_count
 from eigencurves._solver.decomposition import (
     Decomposition,
     SampleMoments,
     Settings,
     decompose,
-    decompose_sample,
-    single_space,
+    first_space,
 )
-from eigencurves._sources.dask_arrays import OnCluster, is_dask
-from eigencurves._sources.source import Chunks, InMemory
+from eigencurves._sources.dask_arrays import source_of
+from eigencurves._sources.sample import Sample, draw, reduce_and_sample, sample_size, sampled
+from eigencurves._sources.source import Chunk, Prepared, Source
 from eigencurves._spaces.axis import Axis
 from eigencurves._spaces.grid import Grid
 from eigencurves._spaces.space import Space
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array
-from eigencurves.inputs.forms import Form, Gridded, Visits, require_finite
+from eigencurves.inputs.forms import Form, Gridded, no_variation
+from eigencurves.inputs.subjects import GRID_SHARE
 
-
-class TooSparseError(ValueError):
-    """Curves on a grid have too many gaps to be filled."""
-
-
-def fit_form(form: Form, axis: Axis, settings: Settings, weights: Array | None = None) -> Fitted:
-    """Fit complete, gappy or sparse curves, whichever these are."""
-    if isinstance(form, Visits):
-        return fit_visits(form, axis, settings, weights)
-    if is_dask(form.values):
-        cluster = OnCluster(axis.rescale(form), weights)
-        return fit_chunks(cluster, form.column_points, axis, settings, weights)
-    try:
-        chunks = InMemory(axis.rescale(form), weights)
-        return fit_chunks(chunks, form.column_points, axis, settings, weights)
-    except TooSparseError:
-        fitted = fit_visits(form.to_visits(), axis, settings, weights)
-        return replace(fitted, column_points=form.column_points)
-
-
-@serial_blas()
-def fit_chunks(
-    chunks: Chunks,
-    column_points: Array,
-    axis: Axis,
-    settings: Settings,
-    weights: Array | None = None,
-) -> Fitted:
-    """Fit complete or gappy curves, whose `chunks` are on the unit axis and have `weights`."""
-    grid = _grid(column_points, axis)
-    try:
-        found = decompose(Complete(chunks), grid, settings)
-        return replace(_fitted(found, column_points, axis, settings), weights=weights)
-    except NotFiniteError:
-        pass
-    pilot = chunks.pilot(PILOT_CURVES)
-    if not is_mostly_observed(pilot):
-        raise TooSparseError(
-            "Over half of the values are missing, or parts of the axis are never seen together. "
-            "Load the measurements into memory as Curves, to be fitted as sparse curves."
-        )
-    filler = fit_factor_model(chunks, pilot, grid)
-    found = decompose(Gappy(chunks, filler), grid, settings)
-    _refuse_artefacts(found, filler)
-    fitted = _fitted(found, column_points, axis, settings)
-    return replace(fitted, kind="gappy", filler=filler, weights=weights)
+_PILOT_CURVES = 128
+# A model from a sample serves to fill the gaps if it adds under this share to the fit's variance.
+_SAMPLING_COST = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Batches:
-    """The moments of the batches seen so far, in a space that the `settings` fixed before the
-    first. They may go on from a fit that had a `filler` of gaps, or `weights`."""
+class OnGrid:
+    """A `source` of curves in the user's units, as seen on a `grid` of the `axis`. If they have
+    gaps, a `model` fills them."""
 
-    column_points: Array
+    source: Source
     axis: Axis
-    settings: Settings
-    space: Space
-    projection: Projection
-    moments: Moments | None = None
-    filler: FactorModel | None = None
-    weights: Array | None = None
+    grid: Grid
+    model: FactorModel | None = None
 
-    @staticmethod
-    def start(column_points: Array, axis: Axis, settings: Settings) -> "Batches":
-        space = single_space(_grid(column_points, axis), settings)
-        return Batches(column_points, axis, settings, space, Projection(space))
+    def moments(self, projection: Projection) -> Moments:
+        if self.model is not None:
+            unit = Prepared(self.source, self.axis.rescale)
+            return expected_moments(unit, self.model, projection, self.grid)
+        cropped = Prepared(self.source, partial(on_grid, self.axis, self.grid))
+        if (moments := complete_moments(cropped, projection)) is None:
+            raise ValueError("The curves changed while they were being read. Fit a copy of them.")
+        return moments
 
-    @staticmethod
-    def after(fitted: Fitted) -> "Batches":
-        """Go on from a fit, in its space."""
-        if not isinstance(sample := fitted.evidence, SampleMoments):
-            raise ValueError(
-                "partial_fit cannot add to a loaded model or a fit of sparse curves, which do not "
-                "keep their moments. Fit all the curves again."
-            )
-        return Batches(
-            fitted.column_points,
-            fitted.axis,
-            fitted.settings,
-            sample.space,
-            Projection(sample.space),
-            sample.moments,
-            fitted.filler,
-            fitted.weights,
-        )
+    def moments_in(self, space: Space, settings: Settings) -> SampleMoments:
+        return SampleMoments.of(space, self.moments(Projection(space)), settings)
 
-    def add(self, form: Form) -> "Batches":
-        """These moments merged with those of one more batch."""
-        form = self.axis.rescale(form) if isinstance(form, Gridded) else form
-        if not isinstance(form, Gridded) or not np.array_equal(form.points, self.space.grid.points):
-            raise ValueError("partial_fit needs every batch on the same grid. Use fit instead.")
-        chunks = OnCluster(form) if is_dask(form.values) else InMemory(form)
-        try:
-            moments = Complete(chunks).moments(self.projection)
-        except NotFiniteError:
-            require_finite(form)
-            raise ValueError("partial_fit needs complete curves. With NaN, use fit.") from None
-        if self.moments is not None:
-            moments = self.moments.merge(moments, self.projection)
-        return replace(self, moments=moments)
+    def values(self, form: Form) -> Array:
+        """A few of the curves, without gaps, (n, m)."""
+        if self.model is not None:
+            return filled(self.axis.rescale(form), self.model, self.grid)
+        return np.asarray(on_grid(self.axis, self.grid, form).rows(slice(None)), dtype=np.float64)
 
-    def fit(self, settings: Settings) -> Fitted:
-        assert self.moments is not None
-        # A space in which to choose α serves a given one too.
-        for name in (
-            "penalty",
-            "knots",
-            *([] if isinstance(self.settings.alpha, str) else ["alpha"]),
-        ):
-            if not np.array_equal(getattr(settings, name), getattr(self.settings, name)):
-                raise ValueError(
-                    f"`{name}` has changed since the first batch, whose moments depend on it. "
-                    "Set it back, or start again with a new model."
-                )
-        found = decompose_sample(SampleMoments.of(self.space, self.moments, settings), settings)
-        fitted = _fitted(found, self.column_points, self.axis, settings)
-        if self.weights is not None:
-            added = np.ones(round(self.moments.count - self.weights.sum()))
-            fitted = replace(fitted, weights=np.concatenate([self.weights, added]))
-        return fitted if self.filler is None else replace(fitted, kind="gappy", filler=self.filler)
+    def decompose(
+        self, settings: Settings, pilot: Callable[[], Array], first: SampleMoments | None = None
+    ) -> Decomposition:
+        first = first or self.moments_in(first_space(self.grid, settings), settings)
+        return decompose(first, settings, self.moments, pilot)
 
 
-def _refuse_artefacts(found: Decomposition, filler: FactorModel) -> None:
+def fit_form(form: Form, axis: Axis, settings: Settings, weights: Array | None = None) -> Outcome:
+    """Fit curves in memory or on a cluster."""
+    columns = form.column_points if isinstance(form, Gridded) else None
+    outcome = fit_source(source_of(form, weights), columns, axis, settings)
+    diagnostics = replace(outcome.fit.diagnostics, n_duplicates=form.n_duplicates)
+    return Outcome(replace(outcome.fit, diagnostics=diagnostics), outcome.moments, weights)
+
+
+@serial_blas()
+def fit_source(source: Source, columns: Array | None, axis: Axis, settings: Settings) -> Outcome:
+    """Fit curves that have these `columns`, or else each its own points."""
+    sample = None
+    if columns is not None:
+        grid = grid_of(axis, columns)
+        space = first_space(grid, settings)
+        moments, sample = first_pass(source, axis, Projection(space), grid, len(columns))
+        if moments is not None:
+            first = SampleMoments.of(space, moments, settings)
+            return _fit_on_grid(OnGrid(source, axis, grid), columns, settings, sample, first=first)
+    survey = source.reduce(Survey.of, Survey.merge)
+    if axis.provisional:
+        axis = shown_domain(axis, survey)
+        settings = settings.on(axis)
+    counts = survey.counts
+    if columns is not None:
+        counts = np.bincount(np.searchsorted(np.unique(columns), survey.points), counts)
+        counts = np.pad(counts, (0, len(np.unique(columns)) - len(counts)))
+    grid = grid_of(axis, survey.points if columns is None else np.unique(columns), counts)
+    on_it = survey.counts[grid.places(axis.unit(survey.points))[1]].sum() / len(grid.points)
+    if columns is None or sample is None or on_it < GRID_SHARE * survey.n_curves:
+        sample = draw(source, survey.counts.sum() / survey.n_curves)
+        estimate = _estimate(source, sample, survey, axis, settings, is_sparse=True)
+        fit = sparse_fit(estimate, survey, axis, settings, grid, columns)
+        return Outcome(replace(fit, checksums=survey.checksums))
+    if not axis.periodic and on_it == survey.n_curves:
+        return _fit_on_grid(OnGrid(source, axis, grid), columns, settings, sample)
+    estimate = _estimate(source, sample, survey, axis, settings, is_sparse=False)
+    outcome = _fit_on_grid(OnGrid(source, axis, grid, estimate.model), columns, settings, sample)
+    _refuse_artefacts(outcome.fit)
+    diagnostics = replace(outcome.fit.diagnostics, kind="gappy", converged=estimate.converged)
+    fit = replace(outcome.fit, diagnostics=diagnostics, checksums=survey.checksums)
+    return replace(outcome, fit=fit)
+
+
+def first_pass(
+    source: Source, axis: Axis, projection: Projection, grid: Grid, n_columns: int
+) -> tuple[Moments | None, Sample]:
+    """The moments of curves if they are complete on the `grid`, and a sample of them."""
+
+    def work(chunk: Chunk) -> Moments | None:
+        return chunk_moments(projection, replace(chunk, curves=on_grid(axis, grid, chunk.curves)))
+
+    return reduce_and_sample(source, work, partial(merged, projection), sample_size(n_columns))
+
+
+def complete_outcome(
+    found: Decomposition, law: FactorModel | Sample, columns: Array, axis: Axis, settings: Settings
+) -> Outcome:
+    """Of complete curves. Their model is given, or is left to be fitted to a sample."""
+    moments, coordinates = found.sample, found.components.coordinates
+    fit = Fit(
+        axis,
+        settings,
+        columns,
+        moments.space.grid,
+        moments.moments.mean,
+        found.components,
+        moments.covariance.raw.times(coordinates) @ coordinates.T,
+        moments.total_variance,
+        moments.noise.variance,
+        moments.moments.count,
+        noise_free=False,
+        law=Deferred(law, axis, settings) if isinstance(law, Sample) else law,
+        diagnostics=Diagnostics("complete", rough=found.rough),
+    )
+    return Outcome(fit, moments)
+
+
+def _fit_on_grid(
+    curves: OnGrid,
+    columns: Array,
+    settings: Settings,
+    sample: Sample,
+    first: SampleMoments | None = None,
+) -> Outcome:
+    def pilot() -> Array:
+        return curves.values(sample.curves.take(sampled(sample.rows, _PILOT_CURVES)))
+
+    found = curves.decompose(settings, pilot, first)
+    return complete_outcome(found, curves.model or sample, columns, curves.axis, settings)
+
+
+def _estimate(
+    source: Source, sample: Sample, survey: Survey, axis: Axis, settings: Settings, is_sparse: bool
+) -> Estimate:
+    """The model, from the sample and then if need be from all the curves."""
+    is_grid, sample = (
+        isinstance(sample.curves, Gridded),
+        replace(sample, curves=axis.rescale(sample.curves)),
+    )
+    visits = sample.curves.to_visits()
+    values = visits.values
+    require_identified(visits, axis.periodic)
+    least_rank = settings.wanted if isinstance(settings.wanted, int) else 0
+    check_count(least_rank, survey.n_curves)
+    schedule = survey.schedule(axis, is_grid)
+    estimation = Estimation(sample, schedule, settings, least_rank * is_sparse)
+    missing = 1.0 if is_sparse else estimation.missing_share
+    if missing**2 * (survey.n_curves / len(sample.rows) - 1) > _SAMPLING_COST:
+        estimation.finish_on(Prepared(source, axis.rescale))
+    estimate = estimation.estimate()
+    model = estimate.model.population
+    variances = np.square(model.factors(schedule.points)).sum(axis=0)
+    variances += np.add(*model.variances(schedule.points))
+    if variances.mean() <= (1e-7 * np.ptp(values)) ** 2 or not np.ptp(values):
+        raise no_variation()
+    return estimate
+
+
+def _refuse_artefacts(fit: Fit) -> None:
     """Filling the gaps of exact curves lends a trace of variance to directions that have none."""
-    trace = 10 * LEAST_REMAINDER * found.sample.total_variance
-    explained = found.components.explained
-    if filler.remainder < trace and (held := int((explained > trace).sum())) < len(explained):
+    trace, explained = 100 * LEAST_NOISE * fit.total_variance, fit.components.explained
+    if fit.noise_variance < trace and (held := int((explained > trace).sum())) < len(explained):
         raise ValueError(
             f"n_components={len(explained)} is more than the data holds: only {held} can be told "
             f"from the error of filling the gaps. Ask for at most {held}."
         )
-
-
-def _grid(column_points: Array, axis: Axis) -> Grid:
-    points = np.unique(axis.unit(column_points))
-    if len(points) < 2:
-        raise ValueError("All the points fall on one place in the period. Check `period`.")
-    return Grid(points, axis.periodic)
-
-
-def _fitted(found: Decomposition, column_points: Array, axis: Axis, settings: Settings) -> Fitted:
-    sample = found.sample
-    return Fitted(
-        "complete",
-        axis,
-        settings,
-        column_points,
-        sample.space.grid,
-        sample.moments.mean,
-        found.components,
-        sample.total_variance,
-        sample.noise.variance,
-        sample.moments.count,
-        evidence=sample,
-    )

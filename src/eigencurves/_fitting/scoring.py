@@ -1,108 +1,157 @@
-"""Scores and residuals of curves under a fit, in the user's units."""
+"""Scores, other linear readings and residuals of curves under a fit.
+
+Every result for a curve depends on that curve alone. Curves come in the user's units.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from eigencurves._fitting.fit import Fitted
-from eigencurves._fitting.sparse import conditional_scores
-from eigencurves._sources.dask_arrays import is_dask, map_curves
-from eigencurves._threads import in_parallel
+from eigencurves._fitting.domain import on_grid
+from eigencurves._fitting.fit import Fit
+from eigencurves._model.filling import Filling
+from eigencurves._sources.batch import Batch, batches
+from eigencurves._sources.dask_arrays import in_memory, is_dask, map_curves
+from eigencurves._threads import in_parallel, serial_blas
 from eigencurves.base import Array, Indices
-from eigencurves.inputs.forms import Form, Gridded, Visits, require_finite, require_measurements
+from eigencurves.inputs.forms import Form, Gridded
+
+_CHUNK_CELLS = 2**21
+_CHUNK_VISITS = 2**16
 
 
-def scores(fitted: Fitted, form: Form) -> Array:
+def scores(fit: Fit, form: Form) -> Array:
     """(X − mean, γⱼ), (n, K); for a curve that is not complete, its conditional expectation."""
-    duals = np.ascontiguousarray(fitted.components.duals.T) * np.sqrt(fitted.axis.length)
-    return by_curve(
-        fitted,
-        form,
-        duals.shape[1],
-        complete=lambda centred: centred @ duals,
-        incomplete=lambda some: conditional_scores(fitted, some),
-    )
+    return expected(fit, form, fit.components.duals * np.sqrt(fit.axis.length))
 
 
-def weights_on_components(fitted: Fitted, scores: Array) -> Array:
-    """The multiples (n, K) of the components whose sum is the projection with these `scores`."""
-    return scores @ np.linalg.inv(fitted.components.gram)
-
-
-def squared_residuals(fitted: Fitted, form: Form) -> Array:
-    """The squared L² distance (n,) of each curve from its projection on the components. For an
-    incomplete curve, it is the mean over its measurements times the length of the domain."""
-    components = fitted.components
-
-    def complete(centred: Array) -> Array:
-        centred -= weights_on_components(fitted, centred @ components.duals.T) @ components.values
-        return (np.square(centred, out=centred) @ fitted.grid.weights)[:, None]
-
-    def over_measurements(visits: Visits, multiples: Array) -> Array:
-        projected = (multiples[visits.owners] * fitted.components_at(visits.points).T).sum(axis=1)
-        errors = visits.values - fitted.mean_at(visits.points) - projected
-        return (np.bincount(visits.owners, errors**2) / visits.counts)[:, None]
-
-    def incomplete(some: Form) -> Array:
-        multiples = weights_on_components(fitted, scores(fitted, some))
-        if isinstance(some, Visits):
-            return over_measurements(some, multiples)
-        # As visits, a whole grid would take several times its own memory.
-        parts = ((some.part(rows).to_visits(), multiples[rows]) for rows in some.blocks(2**19))
-        return np.vstack([over_measurements(*part) for part in parts])
-
-    return by_curve(fitted, form, 1, complete, incomplete)[:, 0] * fitted.axis.length
+def expected(fit: Fit, form: Form, duals: Array | None = None) -> Array:
+    """The centred curves on the grid, (n, m), or their products (n, k) with `duals` (k, m)."""
+    columns = None if duals is None else np.ascontiguousarray(duals.T)
+    width = len(fit.mean if duals is None else duals)
+    return by_curve(fit, form, width, lambda x: x if columns is None else x @ columns, linear=True)
 
 
 def by_curve(
-    fitted: Fitted,
-    form: Form,
-    width: int,
-    complete: Callable[[Array], Array],
-    incomplete: Callable[[Form], Array],
+    fit: Fit, form: Form, width: int, read: Callable[[Array], Array], linear: bool = False
 ) -> Array:
-    """`width` numbers for each curve, by a rule that depends on that curve alone.
+    """`width` numbers that `read` takes from each centred curve on the grid, in blocks that it may
+    overwrite. They are lazy for a Dask array.
 
-    Curves seen at just the points of the fitted grid go to `complete`, centred, in blocks that it
-    may overwrite. The others go to `incomplete`, in the user's units.
+    A gap stands at its conditional mean. Unless the fit is noise-free, a measurement on the grid
+    stands as it is, so that the numbers tend to those of a complete curve as its gaps close.
     """
     if isinstance(form, Gridded) and is_dask(form.values):
-        return map_curves(
-            form, lambda part: by_curve(fitted, part, width, complete, incomplete), width
-        )
-    results = np.full((len(form), width), np.nan)
-    if fitted.kind != "sparse":
-        rows, on_grid = _on_fitted_grid(fitted, form)
+        return map_curves(form, lambda part: by_curve(fit, part, width, read, linear), width)
+    results, grid = np.full((len(form), width), np.nan), fit.grid
+    if (whole := _on_whole_grid(fit, form)) is not None and len(form):
 
-        def work(chunk: slice) -> Array:
-            part = on_grid.part(chunk)
+        def complete(chunk: slice) -> Array:
+            part = on_grid(fit.axis, grid, whole.part(chunk))
             with np.errstate(invalid="ignore", over="ignore"):
-                return np.vstack(
-                    [complete(part.rows(block) - fitted.mean) for block in part.blocks()]
-                )
+                return np.vstack([read(part.rows(block) - fit.mean) for block in part.blocks()])
 
-        if len(on_grid):
-            results[rows] = np.vstack(list(in_parallel(work, on_grid.blocks(2**21))))
+        results = np.vstack(list(in_parallel(complete, whole.blocks(_CHUNK_CELLS))))
     rest = np.flatnonzero(~np.isfinite(results).all(axis=1))
-    if len(rest):
-        some = form if len(rest) == len(form) else form.take(rest)
-        require_measurements(some, some.counts)
-        if isinstance(some, Gridded):
-            require_finite(some)
-        results[rest] = incomplete(some)
+    if not len(rest):
+        return results
+    model = fit.model
+
+    def incomplete(batch: Batch) -> Array:
+        if not fit.noise_free:
+            return read(Filling(model, grid, batch).curves - fit.mean)
+        means, factors = model.condition(batch).means, model.factors(grid.points)
+        return means @ read(factors) if linear else read(means @ factors)
+
+    some = form if len(rest) == len(form) else form.take(rest)
+    size = max(model.n_factors**2, width if fit.noise_free else len(grid.points))
+    results[rest] = by_batch(fit.axis.rescale(some), incomplete, (width,), size)
     return results
 
 
-def _on_fitted_grid(fitted: Fitted, form: Form) -> tuple[Indices | slice, Gridded]:
-    """The curves that may be complete on the fitted grid, and which they are."""
-    grid = fitted.grid.points
-    if isinstance(form, Gridded):
-        unit = fitted.axis.rescale(form)
-        if len(unit.points) == len(grid) and np.allclose(unit.points, grid, rtol=0, atol=1e-10):
-            return slice(None), unit
-    expected = np.sort(fitted.column_points)
-    rows = np.flatnonzero(form.counts == len(expected))
-    visits = form.take(rows).to_visits()
-    points, values = (flat.reshape(-1, len(expected)) for flat in (visits.points, visits.values))
-    matching = (np.abs(points - expected) <= 1e-10 * fitted.axis.length).all(axis=1)
-    return rows[matching], Gridded(fitted.axis.unit(expected), values[matching])
+def conditional_covariances(fit: Fit, form: Form, duals: Array) -> tuple[Indices, Array]:
+    """Which curves are incomplete, and the conditional covariances (those, k, k) of their products
+    with `duals` (k, m)."""
+    unsure, grid = np.arange(len(form)), fit.grid
+    if (whole := _on_whole_grid(fit, form)) is not None:
+        unsure = np.flatnonzero(on_grid(fit.axis, grid, whole).counts < len(grid.points))
+    if not len(unsure):
+        return unsure, np.empty((0, len(duals), len(duals)))
+    model = fit.model
+    factors, (white, noise) = model.factors(grid.points), model.variances(grid.points)
+
+    def covariances(batch: Batch) -> Array:
+        if fit.noise_free:
+            return duals @ factors.T @ model.condition(batch).covariances @ (factors @ duals.T)
+        filling = Filling(model, grid, batch)
+        found, unseen = filling.posterior, filling.gaps[:, None] * duals
+        images, variances = unseen @ factors.T, white + np.outer(found.noise_scales, noise)
+        return (
+            images @ found.covariances @ images.swapaxes(1, 2)
+            + unseen * variances[:, None] @ duals.T
+        )
+
+    some = fit.axis.rescale(in_memory(form.take(unsure)))
+    size = max(model.n_factors**2, 0 if fit.noise_free else duals.size)
+    return unsure, by_batch(some, covariances, (len(duals),) * 2, size)
+
+
+def residual_norms(
+    fit: Fit,
+    form: Form,
+    mean_at: Callable[[Array], Array],
+    shapes_at: Callable[[Array], Array] | None = None,
+    multiples: Array | None = None,
+) -> Array:
+    """The mean square, the largest size and the number, (3, n), of the residuals in the domain of
+    each curve about a mean plus its `multiples` (n, K) of some shapes. The mean square weighs a
+    point as the fit's integrals do."""
+
+    def norms(batch: Batch) -> Array:
+        points, unit = batch.points, fit.axis.unit(batch.points)
+        inside = ~fit.is_outside(unit)
+        functions = np.zeros((1 + (0 if multiples is None else multiples.shape[1]), len(points)))
+        functions[0, inside] = mean_at(points[inside])
+        rest = batch.minus(functions[0])
+        if shapes_at is not None and multiples is not None:
+            functions[1:, inside] = shapes_at(points[inside])
+            rest -= batch.combine(multiples[batch.rows], functions[1:])
+        weights = np.array([np.interp(unit, fit.grid.points, fit.grid.weights) * inside, inside])
+        squares = np.square(rest, out=rest) if inside.all() else rest**2 * batch.cells(inside)
+        totals, counts = np.broadcast_to(
+            batch.products(batch.mask, weights), (len(batch), 2)
+        ).T
+        means = batch.products(squares, weights[:1])[:, 0] / (totals + 1e-300)
+        return np.column_stack([means, np.sqrt(squares.max(axis=1)), counts])
+
+    return by_batch(form, norms, (3,)).T
+
+
+def projection_residuals(fit: Fit, form: Form, scores: Array) -> Array:
+    """The `residual_norms` of curves about their projections on the components."""
+    return residual_norms(fit, form, fit.mean_at, fit.components_at, fit.multiples(scores))
+
+
+@serial_blas()
+def by_batch(
+    form: Form, work: Callable[[Batch], Array], shape: tuple[int, ...], width: int = 1
+) -> Array:
+    """An array of this `shape` for each curve, from `work` that makes `width` numbers for one.
+    A batch's `rows` are those of the whole form."""
+    results = np.empty((len(form), *shape))
+
+    def on_chunk(rows: slice) -> None:
+        for batch in batches(in_memory(form.part(rows)), width=width, first=rows.start):
+            results[batch.rows] = work(batch)
+
+    chunks = form.blocks(_CHUNK_CELLS // 4 if isinstance(form, Gridded) else _CHUNK_VISITS)
+    list(in_parallel(on_chunk, chunks))
+    return results
+
+
+def _on_whole_grid(fit: Fit, form: Form) -> Gridded | None:
+    """The curves, if those of them without gaps need no model."""
+    if fit.noise_free or not isinstance(form, Gridded):
+        return None
+    places, is_there = fit.grid.places(fit.axis.unit(form.column_points))
+    return form if np.bincount(places[is_there], minlength=len(fit.mean)).all() else None

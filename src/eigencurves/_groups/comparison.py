@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eigencurves._fitting.fit import Fitted
+from eigencurves._fitting.fit import Fit
 from eigencurves._groups.means import FEWEST_CURVES, GroupMeans, MeanBasis
 from eigencurves._groups.permutation import permutation_p_value, self_normalised, welch
 from eigencurves._groups.views import Bundles, read_views
+from eigencurves._sources.dask_arrays import in_memory
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array, Indices, Interval
 from eigencurves.estimators._arguments import check_level
-from eigencurves.estimators._fpca import FPCA, fitted_of
+from eigencurves.estimators._fpca import FPCA, fit_of, form_of
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.forms import Form, Gridded
 from eigencurves.inputs.points import listing
@@ -78,7 +79,7 @@ def compare_groups(
         raise ValueError(
             f"permutations={permutations!r} must be a whole number from 1, such as 999."
         )
-    fitted, form, rng = fitted_of(model), model._form(X), np.random.default_rng(rng)
+    fitted, form, rng = fit_of(model), form_of(model, X), np.random.default_rng(rng)
     column = _column(X, groups, len(form))
     known = np.flatnonzero(~is_missing(column))
     labels, members = _number_groups(column[known])
@@ -134,13 +135,13 @@ def _number_groups(column: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
     return labels[order], np.argsort(order)[members]
 
 
-def _mean_basis(fitted: Fitted, form: Form, members: Indices) -> tuple[Form, MeanBasis]:
+def _mean_basis(fitted: Fit, form: Form, members: Indices) -> tuple[Form, MeanBasis]:
     """Compare point by point if the groups share most of a grid, and else through splines."""
     if isinstance(form, Gridded):
         basis = MeanBasis.on_grid(fitted, form, members)
-        if fitted.kind != "sparse" and 2 * len(basis.points) > len(form.points):
+        if not fitted.noise_free and 2 * len(basis.points) > len(form.points):
             return form, basis
-        form = form.to_visits()
+        form = in_memory(form).to_visits()
     basis = MeanBasis.of_visits(fitted, form, members)
     if not len(basis.points):
         raise ValueError(

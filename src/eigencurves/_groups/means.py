@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import splu
 
-from eigencurves._fitting.blocks import Block, blocks
-from eigencurves._fitting.fit import Fitted
+from eigencurves._fitting.fit import Fit
 from eigencurves._inference.bands import DRAWS, ErrorTerms, band, build_bands, joint_margins
+from eigencurves._sources.batch import Batch, batches
 from eigencurves._spaces.splines import SplineBasis, scale_rows
 from eigencurves.base import Array, Indices, Interval
 from eigencurves.inputs.forms import Form, Gridded, Visits
@@ -24,23 +24,24 @@ class MeanBasis:
     spline. `points` (m,) are where all groups were seen, in `counts` (G, m) curves.
     """
 
-    fitted: Fitted
+    fitted: Fit
     points: Array
     counts: Array
     grid: Array | None = None
     splines: SplineBasis | None = None
 
     @staticmethod
-    def on_grid(fitted: Fitted, curves: Gridded, groups: Indices) -> "MeanBasis":
+    def on_grid(fitted: Fit, curves: Gridded, groups: Indices) -> "MeanBasis":
         members = np.eye(groups.max() + 1)
         counts = np.zeros((len(members), len(curves.points)))
-        for block in blocks(fitted, curves):
-            counts += block.counts_by(members[:, groups[block.rows]])
+        for batch in batches(curves):
+            places = np.searchsorted(curves.points, batch.points)
+            counts[:, places] += batch.totals(batch.mask, members[groups[batch.rows]])
         shared = counts.min(axis=0) >= FEWEST_CURVES
         return MeanBasis(fitted, curves.points[shared], counts[:, shared], grid=curves.points)
 
     @staticmethod
-    def of_visits(fitted: Fitted, visits: Visits, groups: Indices) -> "MeanBasis":
+    def of_visits(fitted: Fit, visits: Visits, groups: Indices) -> "MeanBasis":
         unit, owners = fitted.axis.unit(visits.points), groups[visits.owners]
         sizes = np.bincount(groups)
         pieces = int(np.clip(np.bincount(owners).min() ** 0.4 / 2, 1, _MOST_PIECES))
@@ -57,14 +58,17 @@ class MeanBasis:
     def design(self, points: Array) -> csr_array:
         """The basis at some points, (points, size)."""
         if self.splines is not None:
-            return self.splines.design(self.fitted.axis.unit(points))
+            return self.splines.design(self.fitted.axis.unit(points).clip(0, 1))
         assert self.grid is not None
-        entries = (
-            np.ones(len(points)),
-            np.searchsorted(self.grid, points),
-            np.arange(len(points) + 1),
-        )
-        return csr_array(entries, shape=(len(points), len(self.grid)))
+        return eye_array(len(self.grid), format="csr")[np.searchsorted(self.grid, points)]
+
+    def loads(self, batch: Batch, cells: Array) -> Array:
+        """Each curve's `cells` (n, c) times the basis, (n, size)."""
+        if self.grid is None:
+            return batch.products(cells, self.design(batch.points).T.toarray())
+        if batch.columns is None:
+            return cells
+        return batch.binned(cells, np.searchsorted(self.grid, batch.points), len(self.grid))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +89,10 @@ class GroupMeans:
         size = basis.design(basis.points).shape[1]
         grams = [1e-9 * eye_array(size) for _ in range(len(members))]
         loads, measured = np.zeros((len(grams), size)), np.zeros(len(grams))
-        for block in blocks(basis.fitted, form):
-            design, some = basis.design(block.points), members[:, groups[block.rows]]
-            loads += some @ block.centred @ design
-            for group, counts in enumerate(block.counts_by(some)):
+        for batch in batches(form):
+            design, some = basis.design(batch.points), members[groups[batch.rows]]
+            loads += batch.totals(batch.minus(basis.fitted.mean_at(batch.points)), some) @ design
+            for group, counts in enumerate(batch.totals(batch.mask, some)):
                 grams[group] += design.T @ scale_rows(design, counts)
                 measured[group] += counts.sum()
         normal = [splu(gram.tocsc()) for gram in grams]
@@ -101,11 +105,9 @@ class GroupMeans:
         steps = [each.solve(load) for each, load in zip(self.normal, loads, strict=True)]
         return replace(self, coefficients=self.coefficients + np.array(steps))
 
-    def deviations(self, block: Block, groups: Indices) -> Any:
-        """A block's curves less the means of their `groups` (n,), in the form of `centred`."""
-        return block.centred - block.combine(
-            np.eye(len(self.normal))[groups], self.at(block.points)
-        )
+    def deviations(self, batch: Batch, centred: Array, groups: Indices) -> Array:
+        """A batch's `centred` cells less the means of their `groups` (n,)."""
+        return centred - batch.combine(np.eye(len(self.normal))[groups], self.at(batch.points))
 
     def at(self, points: Array) -> Array:
         """Each group's mean less the model's, (G, points)."""

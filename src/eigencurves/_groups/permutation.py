@@ -55,9 +55,9 @@ def welch(sums: Sums) -> Array:
     parts = (1 - sizes / sizes.sum()) * spreads
     expected = parts.sum(axis=0)
     freedom = np.clip(expected**2 / sums.variance, 1, sums.width * contrasts)
-    doubt = (parts**2 / (sizes - 1)).sum(axis=0) / expected**2
+    unevenness = (parts**2 / (sizes - 1)).sum(axis=0) / expected**2
     ratios = np.abs(sums.of_means.sum(axis=0)) / expected
-    return np.log(fdtrc(freedom, freedom / contrasts / doubt, ratios) + 1e-300)
+    return np.log(fdtrc(freedom, freedom / contrasts / unevenness, ratios) + 1e-300)
 
 
 def self_normalised(sums: Sums) -> Array:

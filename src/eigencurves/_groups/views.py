@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.fft import dct
-from scipy.sparse import csc_array, issparse
+from scipy.sparse import csc_array
 
-from eigencurves._fitting.blocks import Block, blocks
-from eigencurves._fitting.fit import Fitted
-from eigencurves._fitting.spread import unexplained_variance
+from eigencurves._fitting.fit import Fit
 from eigencurves._groups.means import GroupMeans
+from eigencurves._model.factors import LEAST_NOISE, Posterior
+from eigencurves._sources.batch import Batch, batches
 from eigencurves.base import Array, Indices
 from eigencurves.inputs.forms import Form, Gridded
 
@@ -50,13 +49,12 @@ class Bundles:
         """Totals to `add` to, (bundles + 1, width). The last row takes the curves left out."""
         return np.zeros((len(self.groups) + 1, width))
 
-    def add(self, rows: slice, totals: Sequence[Array], values: Sequence[Any]) -> None:
+    def add(self, rows: Indices | slice, totals: Sequence[Array], values: Sequence[Array]) -> None:
         """Add each of the `values` (rows, width) of some curves to its `totals`."""
         touched, places = np.unique(self.owners[rows], return_inverse=True)
         members = csc_array((np.ones(len(places)), places, np.arange(len(places) + 1)))
         for total, each in zip(totals, values, strict=True):
-            sums = members @ each
-            total[touched] += sums.toarray() if issparse(sums) else sums
+            total[touched] += members @ each
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,23 +78,21 @@ def read_views(
     sizes, centres = np.bincount(groups), _centres(factors, means, form, groups)
     # Covariances are compared about each group's own mean, which took a degree of freedom.
     stretch = (sizes / (sizes - 1))[groups]
-    for block in blocks(factors.fitted, form):
-        rows = block.rows
-        shapes, doubts = factors.given(block)
-        scores, rest = factors.split(block, block.centred, shapes, doubts)
-        deviations = means.deviations(block, groups[rows])
-        centred = deviations if centres is means else centres.deviations(block, groups[rows])
-        within[rows], unexplained = factors.split(block, centred, shapes, doubts)
-        freedom = block.counts - count + np.einsum("nkk->n", doubts)
-        left = (unexplained * unexplained).sum(axis=1) / (1 - means.leverage[groups[rows]])
-        remainder = np.c_[left, freedom]
-        if means.basis.splines is not None:
-            design = means.basis.design(block.points)
-            rest, deviations = rest @ design, deviations @ design
-        doubts = np.broadcast_to(doubts.reshape(-1, count**2), (len(scores), count**2))
-        tested.add(rows, totals, [scores, rest, doubts, remainder])
-        banded.add(rows, [loads], [deviations])
-    # Products join their doubts, which makes their expectation the same however few the points.
+    for batch in batches(form):
+        rows, centred = batch.rows, batch.minus(factors.fitted.mean_at(batch.points))
+        found = factors.condition(batch, centred)
+        deviations = means.deviations(batch, centred, groups[rows])
+        own = deviations if centres is means else centres.deviations(batch, centred, groups[rows])
+        inner = factors.condition(batch, own)
+        within[rows], unknown = inner.means, found.covariances.reshape(-1, count**2)
+        freedom = batch.counts - count + np.einsum("nkk->n", found.covariances)
+        left = np.einsum("nc,nc->n", inner.residuals, inner.residuals)
+        remainder = np.c_[left / (1 - means.leverage[groups[rows]]), freedom]
+        unknown = np.broadcast_to(unknown, (len(batch), count**2))
+        rest = means.basis.loads(batch, found.residuals)
+        tested.add(rows, totals, [found.means, rest, unknown, remainder])
+        banded.add(rows, [loads], [means.basis.loads(batch, deviations)])
+    # With the conditional covariances, products have one expectation however few the points.
     tested.add(slice(None), [totals[2]], [_products(within * np.sqrt(stretch)[:, None], groups)])
     n_members = np.bincount(tested.owners)[: len(tested.groups), None]
     scores, rest, products, remainder = (total[:-1] / n_members for total in totals)
@@ -122,10 +118,10 @@ def _centres(factors: "_Factors", means: GroupMeans, form: Form, groups: Indices
     is_complete = isinstance(form, Gridded) and (np.bincount(groups) == means.basis.counts.T).all()
     for _ in range(0 if is_complete else _MOST_SWEEPS):
         loads = np.zeros_like(means.coefficients)
-        for block in blocks(factors.fitted, form):
-            some = groups[block.rows]
-            left = factors.split(block, means.deviations(block, some), *factors.given(block))[1]
-            loads += members[:, some] @ left @ means.basis.design(block.points)
+        for batch in batches(form):
+            some, centred = groups[batch.rows], batch.minus(factors.fitted.mean_at(batch.points))
+            left = factors.condition(batch, means.deviations(batch, centred, some)).residuals
+            loads += batch.totals(left, members[some]) @ means.basis.design(batch.points)
         before, means = means, means.moved_by(loads)
         if np.mean((means.coefficients - before.coefficients) ** 2) < 1e-3 * factors.remainder:
             break
@@ -144,23 +140,13 @@ class _Factors:
     """A working model: the leading components times standard normal scores, and white errors. It
     only steers the power of the tests, so it may be rough."""
 
-    def __init__(self, fitted: Fitted) -> None:
+    def __init__(self, fitted: Fit) -> None:
         self.fitted = fitted
         self.spreads = np.sqrt(fitted.components.explained[:_MOST_COMPONENTS])
-        left = unexplained_variance(fitted, _MOST_COMPONENTS)
-        self.remainder = max(left, 1e-10 * fitted.total_variance)
+        left = fitted.unexplained_variance(_MOST_COMPONENTS)
+        self.remainder = max(left, LEAST_NOISE * fitted.total_variance)
 
-    def given(self, block: Block) -> tuple[Array, Any]:
-        """The loadings (K, p), and the conditional covariances (n or 1, K, K) of the scores."""
-        count = len(self.spreads)
-        shapes = self.fitted.components_at(block.points)[:count]
+    def condition(self, batch: Batch, centred: Array) -> Posterior:
+        shapes = self.fitted.components_at(batch.points)[: len(self.spreads)]
         shapes = shapes * (self.spreads * np.sqrt(self.fitted.axis.length))[:, None]
-        grams = block.totals(np.einsum("ap,bp->pab", shapes, shapes).reshape(-1, count**2))
-        return shapes, np.linalg.inv(
-            grams.reshape(-1, count, count) / self.remainder + np.eye(count)
-        )
-
-    def split(self, block: Block, values: Any, shapes: Array, doubts: Array) -> tuple[Array, Any]:
-        """The expected scores (n, K) of `values` (n, p), and what they leave."""
-        scores = (doubts @ (values @ shapes.T)[:, :, None])[:, :, 0] / self.remainder
-        return scores, values - block.combine(scores, shapes)
+        return Posterior.of(batch, shapes, centred, np.array(self.remainder))

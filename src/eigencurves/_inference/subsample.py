@@ -33,7 +33,7 @@ class Selection:
 @dataclass(frozen=True, eq=False)
 class Subsample(Selection):
     """A selection with its centred `curves` (c, m). Gaps are filled, and `excess` (c, m) is then
-    the further pull that a curve has for standing in for those not seen where it was."""
+    the further influence that a curve has for standing in for those not seen where it was."""
 
     curves: Array
     excess: Array | None = None

@@ -1,6 +1,5 @@
 """The one blocked pass that reduces complete curves to their moments."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -8,35 +7,27 @@ import numpy as np
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
 from eigencurves._moments.scatter import Scatter
-from eigencurves._sources.source import Chunk, Chunks
+from eigencurves._sources.source import Chunk, Source
 from eigencurves.base import Array
+from eigencurves.inputs.forms import Gridded
 
 # Smaller blocks would stay in a nearer cache, but threads would queue for the interpreter.
 _BLOCK_CELLS = 2**18
 
 
-class NotFiniteError(ValueError):
-    """A pass met NaN or infinity. Finding out this way spares complete curves a pass of checks."""
+def complete_moments(source: Source, projection: Projection) -> Moments | None:
+    """The moments of gridded curves, or None if any value is missing or not finite. Finding out
+    this way spares complete curves a pass of checks."""
+    return source.reduce(partial(chunk_moments, projection), partial(merged, projection))
 
 
-@dataclass(frozen=True, eq=False)
-class Complete:
-    """The `Source` of curves without gaps."""
-
-    chunks: Chunks
-
-    def moments(self, projection: Projection) -> Moments:
-        return self.chunks.reduce(
-            partial(chunk_moments, projection=projection),
-            partial(Moments.merge, projection=projection),
-        )
-
-    def pilot(self, count: int) -> Array:
-        return self.chunks.pilot(count)
+def merged(projection: Projection, one: Moments | None, other: Moments | None) -> Moments | None:
+    return None if one is None or other is None else one.merge(other, projection)
 
 
-def chunk_moments(chunk: Chunk, projection: Projection) -> Moments:
+def chunk_moments(projection: Projection, chunk: Chunk) -> Moments | None:
     """Read each value once, in blocks that stay in the cache."""
+    assert isinstance(chunk.curves, Gridded)
     curves, weighted = chunk.curves, chunk.weights is not None
     roots = np.ones(len(curves)) if chunk.weights is None else np.sqrt(chunk.weights)
     heaviest = int(roots.argmax())
@@ -60,11 +51,11 @@ def chunk_moments(chunk: Chunk, projection: Projection) -> Moments:
             if weighted:
                 shifted *= roots[rows, None]
             squares += np.einsum("ij,ij->j", shifted, shifted)
+            if not np.isfinite(squares.sum()):
+                return None
             sums += roots[rows] @ shifted
             loads[rows] = projection.loads(shifted)
             probes[rows] = projection.probes(shifted)
-    if not np.isfinite(squares).all():
-        raise NotFiniteError("The curves contain NaN, infinity or values too large to square.")
     count = float(len(curves) if chunk.weights is None else chunk.weights.sum())
 
     def centred(projected: Array) -> Scatter:

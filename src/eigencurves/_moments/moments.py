@@ -1,7 +1,6 @@
 """Everything that a fit needs to know about a set of curves, in a form that merges."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from eigencurves._moments.projection import Projection
 from eigencurves._moments.scatter import Scatter
@@ -42,13 +41,3 @@ class Moments:
             self.loads + other.loads + Scatter.of(projection.loads(between)),
             self.probes + other.probes + Scatter.of(projection.probes(between)),
         )
-
-
-class Source(Protocol):
-    """Curves on one grid that can be read more than once: in memory, in a file or on a cluster."""
-
-    def moments(self, projection: Projection) -> Moments:
-        """One pass over the curves."""
-
-    def pilot(self, count: int) -> Array:
-        """Up to `count` of the curves, (curves, m), without gaps."""

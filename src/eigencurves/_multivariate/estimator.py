@@ -1,6 +1,5 @@
 """`MultivariateFPCA`, the joint components of several variables."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral, Real
@@ -10,8 +9,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from eigencurves._fitting import completion
-from eigencurves._fitting.fit import Fitted
+from eigencurves._fitting import scoring
+from eigencurves._fitting.fit import Fit, Outcome
 from eigencurves._fitting.route import fit_form
 from eigencurves._multivariate.joining import Joined, Part, join
 from eigencurves._multivariate.joint import fair_alpha
@@ -25,11 +24,12 @@ from eigencurves._multivariate.variables import (
     naming,
     require_overlap,
 )
-from eigencurves._solver.ties import exact_ties, warn_of_ties
+from eigencurves._solver.ties import exact_ties
 from eigencurves._threads import serial_blas
-from eigencurves.base import Array, TiedEigenvaluesWarning
+from eigencurves.base import Array
 from eigencurves.estimators._arguments import make_axis, make_settings, make_weights
-from eigencurves.estimators._validation import as_matrix, later_form, training_form
+from eigencurves.estimators._diagnostics import warn_of_fit, warn_of_ties, warn_unless
+from eigencurves.estimators._validation import Layout, as_matrix, training_form
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.points import as_points
 
@@ -63,8 +63,9 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     Attributes
     ----------
-    eigenvalues_, explained_variance_, explained_variance_ratio_, n_components_ : as in `FPCA`.
-    points_, mean_, alpha_, noise_variance_, variable_weights_ : dictionaries by variable.
+    eigenvalues_, explained_variance_, explained_variance_ratio_, n_components_, converged_ : as in
+        `FPCA`.
+    points_, domain_, mean_, alpha_, noise_variance_, variable_weights_ : dictionaries by variable.
     components_ : by variable, its part (K, m) of the components, in its own units.
     variable_shares_ : by variable, its share (K,) of each component's squared norm.
     """
@@ -99,7 +100,10 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         inputs: dict[Name, Any] = layers(X) if has_variables(X) else {0: X}
         names = list(inputs)
         points = for_each("points", self.points, None, names)
-        forms = {name: training_form(self, inputs[name], points[name]) for name in names}
+        forms = {}
+        self._layouts: dict[Name, Layout] = {}
+        for name in names:
+            forms[name], self._layouts[name] = training_form(self, inputs[name], points[name])
         n_subjects, curves = len(forms[names[0]]), measured(forms)
         weights = make_weights(sample_weight, n_subjects)
         own = {key: for_each(key, getattr(self, key), usual, names) for key, usual in _OWN.items()}
@@ -109,16 +113,18 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             with naming(name, len(names)):
                 options = {key: values[name] for key, values in own.items()}
                 fits[name], wanted = self._fit_alone(curves[name], weights, len(names), **options)
-                scales.append(_scale(given[name], fits[name], len(names)))
+                scales.append(_scale(given[name], fits[name].fit, len(names)))
         require_overlap(curves)
         counted = np.ones(n_subjects) if weights is None else weights
         self._joined: Joined = join(fits, curves, np.array(scales), counted, wanted)
-        self._layout = "array" if not isinstance(X, Curves) else "stack"
-        self._layout = self._layout if has_variables(X) else "single"
-        self._dates = {name: getattr(each, "dated", False) for name, each in inputs.items()}
+        self._shape = "array" if not isinstance(X, Curves) else "stack"
+        self._shape = self._shape if has_variables(X) else "single"
         self._describe()
-        if len(names) > 1:
-            warn_of_ties(exact_ties(self.eigenvalues_, counted.sum() ** 2 / (counted @ counted)))
+        if len(names) == 1:
+            warn_of_fit(fits[names[0]].fit)
+        else:
+            warn_unless(self.converged_, stacklevel=4)
+            warn_of_ties(exact_ties(self.eigenvalues_, counted.sum()), stacklevel=4)
         return self
 
     def transform(self, X: Any) -> Array:
@@ -137,9 +143,9 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
                 + multiples @ part.at(part.fitted.column_points)
             )
         )
-        if self._layout == "array":
+        if self._shape == "array":
             return np.stack(list(curves.values()), axis=2)
-        return curves if self._layout == "stack" else curves[0]
+        return curves if self._shape == "stack" else curves[0]
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the mean squared L² distance of the curves from their projections, weighted and
@@ -149,9 +155,8 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         total = 0.0
         for name, some in curves.items():
             part, own = self._joined.parts[name], multiples[some.rows]
-            for rows, form in completion.parts(some.form, len(part.fitted.mean)):
-                squares = completion.mean_squares(part.fitted, part.residuals(form, own[rows]))
-                total += part.scale**2 * squares.sum() / len(own)
+            squares = scoring.residual_norms(part.fitted, some.form, part.mean_at, part.at, own)[0]
+            total += part.scale**2 * part.fitted.grid.extent * squares.mean()
         return -float(total)
 
     def eigenfunctions(self, points: Any, derivative: int = 0) -> dict[Name, Array]:
@@ -169,7 +174,7 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def _fit_alone(
         self, curves: Measured, weights: Array | None, among: int, **own: Any
-    ) -> tuple[Fitted, int | float | None]:
+    ) -> tuple[Outcome, int | float | None]:
         """One variable's own fit, and the checked `n_components`."""
         if len(curves.rows) == 0:
             raise ValueError("No subject has a measurement of it. Leave it out.")
@@ -183,17 +188,14 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         wanted, weights = settings.n_components, None if weights is None else weights[curves.rows]
         if among == 1:
             return fit_form(curves.form, axis, settings, weights), wanted
-        with warnings.catch_warnings():
-            # Only the span of a variable's own components matters to the joint ones.
-            warnings.simplefilter("ignore", TiedEigenvaluesWarning)
-            share = wanted if isinstance(wanted, float) and wanted > 0.99 else None
-            settings = replace(settings, n_components=share)
-            fitted = fit_form(curves.form, axis, settings, weights)
-            if settings.alpha == "auto" and fitted.kind != "sparse":
-                alpha = fair_alpha(fitted.evidence.covariance, fitted.components)
-                if alpha < fitted.components.alpha:
-                    fitted = fit_form(curves.form, axis, replace(settings, alpha=alpha), weights)
-        return fitted, wanted
+        share = wanted if isinstance(wanted, float) and wanted > 0.99 else None
+        settings = replace(settings, n_components=share)
+        outcome = fit_form(curves.form, axis, settings, weights)
+        if settings.alpha == "auto" and outcome.moments is not None:
+            alpha = fair_alpha(outcome.moments.covariance, outcome.fit.components)
+            if alpha < outcome.fit.components.alpha:
+                outcome = fit_form(curves.form, axis, replace(settings, alpha=alpha), weights)
+        return outcome, wanted
 
     def _describe(self) -> None:
         joint = self._joined.joint
@@ -204,6 +206,9 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         parts = self._joined.parts.items()
         self.mean_ = {name: part.mean_at(points[name]) for name, part in parts}
         self.components_ = {name: part.at(points[name]) for name, part in parts}
+        self.domain_ = self._by_variable(lambda part: part.fitted.axis.domain)
+        self.converged_ = all(part.fitted.diagnostics.converged for _, part in parts)
+        self.converged_ &= self._joined.converged
         self.alpha_ = self._by_variable(lambda part: part.fitted.alpha)
         self.noise_variance_ = self._by_variable(lambda part: part.fitted.noise_variance)
         self.variable_weights_ = self._by_variable(
@@ -235,7 +240,7 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             )
         inputs = layers(X, list(parts)) if has_variables(X) else dict.fromkeys(parts, X)
         forms = {
-            name: later_form(self, each, parts[name].fitted.column_points)
+            name: self._layouts[name].form(each, parts[name].fitted.column_points)
             for name, each in inputs.items()
         }
         return measured(forms), len(next(iter(forms.values())))
@@ -249,7 +254,15 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return tags
 
 
-def _scale(weight: Any, fitted: Fitted, among: int) -> float:
+def parts_of(model: MultivariateFPCA) -> dict[Name, Part]:
+    return model._joined.parts
+
+
+def layouts_of(model: MultivariateFPCA) -> dict[Name, Layout]:
+    return model._layouts
+
+
+def _scale(weight: Any, fitted: Fit, among: int) -> float:
     """The factor on the unit axis that gives a variable this `weight` on its own axis."""
     if isinstance(weight, str) and weight == "balanced":
         return fitted.total_variance**-0.5 if among > 1 else fitted.axis.length**0.5

@@ -6,19 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from eigencurves._fitting import completion
-from eigencurves._fitting.fit import Fitted
-from eigencurves._fitting.sparse import predictor_of
-from eigencurves._moments.scatter import Scatter
+from eigencurves._fitting import scoring
+from eigencurves._fitting.fit import Fit, Outcome
+from eigencurves._fitting.sparse import model_covariance
 from eigencurves._multivariate.joint import Joint, UnivariateBasis, joint_count, solve_joint
 from eigencurves._multivariate.pooling import ConditionalScores, Gaussian, fit_prior, places
 from eigencurves._multivariate.variables import Measured, Name, naming
 from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE
-from eigencurves._solver.covariance import Covariance
-from eigencurves._spaces.resolution import space_for
+from eigencurves._spaces.axis import OVERHANG
 from eigencurves._spaces.splines import Functions
 from eigencurves.base import Array
-from eigencurves.inputs.forms import Form, Gridded
+from eigencurves.inputs.forms import row_ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +27,7 @@ class Functionals:
     through which it learns from the other variables, and `loadings` (k, w) relate the two.
     """
 
-    fitted: Fitted
+    fitted: Fit
     wanted: Array
     leading: Array
     loadings: Array
@@ -48,27 +46,25 @@ class Part:
     shift: Functions
 
     @property
-    def fitted(self) -> Fitted:
+    def fitted(self) -> Fit:
         return self.linear.fitted
 
     def at(self, points: Array, derivative: int = 0) -> Array:
         """Its part of the components, (K, points), in the user's units."""
-        axis = self.fitted.axis
-        values = self.functions(axis.unit(points), derivative)
-        return values / (self.scale * axis.length**derivative)
+        fit, length = self.fitted, self.fitted.axis.length
+        values = self.functions(unit := fit.axis.unit(points), derivative)
+        if (outside := fit.is_outside(unit)).any():
+            multiples = fit.multiples(self.functions(fit.grid.points) @ fit.components.duals.T)
+            values[:, outside] = (
+                multiples @ fit.components_at(points[outside], derivative) * length**0.5
+            )
+        return values / (self.scale * length**derivative)
 
     def mean_at(self, points: Array) -> Array:
         """Its mean, (points,)."""
-        return self.fitted.mean_at(points) + self.shift(self.fitted.axis.unit(points))[0]
-
-    def residuals(self, form: Form, multiples: Array) -> Form:
-        """The curves less the `shift` and these `multiples` (n, K) of the components."""
-        points = form.column_points if isinstance(form, Gridded) else form.points
-        values = form.values - self.shift(self.fitted.axis.unit(points))[0]
-        if isinstance(form, Gridded):
-            return replace(form, values=values - multiples @ self.at(points))
-        return replace(
-            form, values=values - (multiples[form.owners] * self.at(points).T).sum(axis=1)
+        return (
+            self.fitted.mean_at(points)
+            + self.shift(self.fitted.axis.unit(points).clip(-OVERHANG, 1 + OVERHANG))[0]
         )
 
 
@@ -80,6 +76,7 @@ class Joined:
     joint: Joint
     prior: Gaussian
     total_variance: float
+    converged: bool
 
     def scores(self, curves: Mapping[Name, Measured], n_subjects: int) -> Array:
         """The scores (n, K), or their expectation given what was measured of all variables."""
@@ -90,7 +87,7 @@ class Joined:
 
 
 def join(
-    fits: Mapping[Name, Fitted],
+    outcomes: Mapping[Name, Outcome],
     curves: Mapping[Name, Measured],
     scales: Array,
     weights: Array,
@@ -98,12 +95,13 @@ def join(
 ) -> Joined:
     """The joint fit of variables multiplied by `scales`, for subjects with `weights` (n,)."""
     least = wanted if isinstance(wanted, int) else 0
-    bases = [_basis(fitted, least) for fitted in fits.values()]
+    fits = {name: outcome.fit for name, outcome in outcomes.items()}
+    bases = [_basis(outcome, least) for outcome in outcomes.values()]
     functionals = {
         name: _functionals(fitted, basis, is_alone=len(fits) == 1)
         for (name, fitted), basis in zip(fits.items(), bases, strict=True)
     }
-    added, prior, found = _pool(functionals, curves, weights)
+    added, prior, found, converged = _pool(functionals, curves, weights)
     leading = places([basis.distinct for basis in bases])
     change = found - np.eye(len(found))
     gains = np.array(
@@ -112,7 +110,7 @@ def join(
     count = bases[0].distinct if len(fits) == 1 else least
     if not count:
         every = solve_joint(bases, scales, added, sum(basis.distinct for basis in bases))
-        signals = np.array([_signal(fitted) for fitted in fits.values()])
+        signals = np.array([fitted.signal_variance for fitted in fits.values()])
         count = joint_count(every, bases, scales, signals, gains, wanted or AUTO_SHARE)
         count = count if wanted else min(count, AUTO_MOST)
     joint = solve_joint(bases, scales, added, count)
@@ -125,31 +123,23 @@ def join(
     means = (prior.mean[at] for at in leading)
     parts = map(_part, functionals.values(), bases, scales, pieces, means)
     total = scales**2 @ (gains + [fitted.total_variance for fitted in fits.values()])
-    return Joined(dict(zip(fits, parts, strict=True)), joint, prior, float(total))
+    return Joined(dict(zip(fits, parts, strict=True)), joint, prior, float(total), converged)
 
 
-def _basis(fitted: Fitted, least: int) -> UnivariateBasis:
-    evidence, own = fitted.evidence, fitted.components
-    if fitted.kind != "sparse":
-        return UnivariateBasis.of(evidence.covariance, own, least, evidence.floor)
-    space = space_for(fitted.grid, fitted.settings.penalty, float(own.alpha), 2 * len(own.values))
-    loadings = space.read(evidence.loadings(fitted.grid.points, len(own.values)))
-    return UnivariateBasis.of(Covariance(space, Scatter.of(loadings)), own, least, 0.0)
+def _basis(outcome: Outcome, least: int) -> UnivariateBasis:
+    fit, moments, own = outcome.fit, outcome.moments, outcome.fit.components
+    if moments is not None:
+        return UnivariateBasis.of(moments.covariance, own, least, moments.floor)
+    settings = replace(fit.settings, n_components=len(own.values), alpha=own.alpha)
+    return UnivariateBasis.of(model_covariance(fit.model, fit.grid, settings), own, least, 0.0)
 
 
-def _functionals(fitted: Fitted, basis: UnivariateBasis, is_alone: bool) -> Functionals:
-    predictor, duals = predictor_of(fitted), basis.components.duals
-    if fitted.kind == "sparse" and not is_alone:
+def _functionals(fit: Fit, basis: UnivariateBasis, is_alone: bool) -> Functionals:
+    if fit.noise_free and not is_alone:
         # EM would take the allowance for the errors of the fit as variance between subjects.
-        loadings = fitted.evidence.loadings(fitted.grid.points, basis.distinct)
-        predictor = replace(predictor, loadings=loadings)
-    leading = basis.whitener @ duals[: basis.distinct]
-    return Functionals(replace(fitted, evidence=predictor), duals, leading, basis.loadings)
-
-
-def _signal(fitted: Fitted) -> float:
-    """The variance without noise, which a sparse fit has left out already."""
-    return fitted.total_variance - (fitted.kind != "sparse") * fitted.noise_variance
+        fit = replace(fit, law=fit.model.population)
+    duals = basis.components.duals
+    return Functionals(fit, duals, basis.whitener @ duals[: basis.distinct], basis.loadings)
 
 
 def _part(
@@ -167,19 +157,19 @@ def _part(
 
 def _pool(
     functionals: Mapping[Name, Functionals], curves: Mapping[Name, Measured], weights: Array
-) -> tuple[Array, Gaussian, Array]:
+) -> tuple[Array, Gaussian, Array, bool]:
     """What the covariance of all the integrals adds to each variable's own; the prior of the
-    leading scores; and their covariance, which unlike the prior's is not shrunk."""
+    leading scores; their covariance, which unlike the prior's is not shrunk; and if EM converged."""
     loadings = block_diag(*(linear.loadings for linear in functionals.values()))
     size, width = loadings.shape
     if len(functionals) == 1:
-        return np.zeros((width, width)), Gaussian.standard(size), np.eye(size)
+        return np.zeros((width, width)), Gaussian.standard(size), np.eye(size), True
     integrals, scores = _conditional_means(functionals, curves, len(weights))
-    prior = fit_prior(scores, weights)
+    prior, converged = fit_prior(scores, weights)
     means, found = scores.pooled(prior, weights)
     roots = np.sqrt(weights / weights.sum())[:, None]
     added, mixed = np.zeros((width, width)), np.zeros((size, width))
-    for rows in completion.blocks(len(weights), width):
+    for rows in row_ranges(len(weights), width):
         # The integrals split into their regression on the leading scores, and a remainder.
         rest = np.hstack([each[rows] for each in integrals]) - scores.means[rows] @ loadings
         rest *= roots[rows]
@@ -189,7 +179,7 @@ def _pool(
     for own in places([len(linear.wanted) for linear in functionals.values()]):
         added[own, own] = 0.0
     added += loadings.T @ (found.covariance - np.eye(size)) @ loadings
-    return added, prior, found.covariance
+    return added, prior, found.covariance, converged
 
 
 def _conditional_means(
@@ -203,9 +193,9 @@ def _conditional_means(
         absent = np.ones(n_subjects, dtype=bool)
         if name in curves and len(rows := curves[name].rows):
             with naming(name, len(functionals)):
-                for some, form in completion.parts(curves[name].form, len(duals)):
-                    expected[rows[some]] = completion.expected(linear.fitted, form, duals)
-                unsure, each = completion.doubts(linear.fitted, curves[name].form, linear.leading)
+                fit, form = linear.fitted, curves[name].form
+                expected[rows] = scoring.expected(fit, form, duals)
+                unsure, each = scoring.conditional_covariances(fit, form, linear.leading)
             # Estimation error can put a conditional variance a little above the prior one.
             values, vectors = np.linalg.eigh(each)
             cov[rows[unsure]] = vectors * values.clip(0, 1)[:, None] @ vectors.transpose(0, 2, 1)

@@ -70,20 +70,20 @@ def places(sizes: list[int]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *sizes]))]
 
 
-def fit_prior(scores: ConditionalScores, weights: Array) -> Gaussian:
-    """The prior by EM. Conditional means alone would correlate too little, by the reliability of
-    both variables, and those who have a variable need not be typical."""
+def fit_prior(scores: ConditionalScores, weights: Array) -> tuple[Gaussian, bool]:
+    """The prior by EM, and whether that converged. Conditional means alone would correlate too
+    little, by the reliability of both variables, and those who have a variable need not be typical."""
     size = scores.means.shape[1]
     prior = Gaussian.standard(size)
     if (counted := np.flatnonzero(weights)).size > _PILOT_SUBJECTS:
         some = counted[::8]
         pilot = ConditionalScores(scores.means[some], [each[some] for each in scores.covariances])
-        prior = fit_prior(pilot, weights[some])
+        prior = fit_prior(pilot, weights[some])[0]
     # A few subjects' worth of independence keeps many scores of few subjects from a perfect fit.
     share = size / (size + 4 * weights.sum())
     for _ in range(_MOST_ITERATIONS):
         previous, found = prior, scores.pooled(prior, weights)[1]
         prior = Gaussian(found.mean, (1 - share) * found.covariance + share * np.eye(size))
         if np.abs(prior.covariance - previous.covariance).max() < _TOLERANCE:
-            break
-    return prior
+            return prior, True
+    return prior, False

@@ -9,21 +9,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 from scipy.special import chdtri
 
 from eigencurves._fitting import scoring
-from eigencurves._fitting.blocks import blocks
-from eigencurves._fitting.fit import Fitted
-from eigencurves._fitting.spread import score_covariance, unexplained_variance
+from eigencurves._fitting.fit import Fit
 from eigencurves._outliers.cutoffs import mahalanobis, new_row_limit, robust_distances, tail_limit
 from eigencurves._outliers.gross_errors import without_gross_errors
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array, Indices
 from eigencurves.estimators._arguments import check_level
-from eigencurves.estimators._fpca import FPCA, fitted_of
+from eigencurves.estimators._fpca import FPCA, form_of, outcome_of
 from eigencurves.inputs.curves import Curves
-from eigencurves.inputs.forms import Form
 from eigencurves.inputs.points import listing
 
 # Fewer new curves than this are judged by the model, not by each other.
@@ -108,13 +104,13 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
     judged by the model alone.
     """
     check_level(level)
-    fitted, form = fitted_of(model), model._form(X)
-    fitted, gross = without_gross_errors(fitted, form)
+    form = form_of(model, X)
+    fitted, gross = without_gross_errors(outcome_of(model), form)
     each = level ** (1 / len(_REASONS))
     scores = np.asarray(scoring.scores(fitted, form))
     with serial_blas():
-        residuals, peaks, counts = _residuals(fitted, form, scores)
-        covariance = score_covariance(fitted)
+        squares, peaks, counts = scoring.projection_residuals(fitted, form, scores)
+        residuals, covariance = np.sqrt(squares), fitted.score_covariance * fitted.axis.length
         spreads = np.sqrt(covariance.diagonal())
         scores = scores / spreads
         distances = np.sqrt(mahalanobis(scores, covariance / np.outer(spreads, spreads)))
@@ -124,7 +120,7 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
         # Where the components hold everything, residuals are rounding error.
         floor = _NEGLIGIBLE * np.sqrt(fitted.total_variance)
         typical = float(np.median(counts))
-        if fitted.kind != "sparse":
+        if not fitted.noise_free:
             residuals = _discounted(residuals, counts / typical)
         far, poor, _ = _cutoffs_of_model(fitted, typical, 0.99)
         foreign = np.median(distances) > far or np.median(residuals) > max(poor, floor)
@@ -141,22 +137,6 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
     return Outliers(names, distances, residuals, peaks, *cutoffs, level, gross)
 
 
-def _residuals(fitted: Fitted, form: Form, scores: Array) -> Array:
-    """The root mean square, the largest size and the number of each curve's residuals, (3, n)."""
-    multiples = scoring.weights_on_components(fitted, scores)
-    found = np.empty((3, len(form)))
-    for block in blocks(fitted, form):
-        rest = block.centred - block.combine(
-            multiples[block.rows], fitted.components_at(block.points)
-        )
-        rest = rest * rest
-        largest = rest.max(axis=1)
-        found[0, block.rows] = np.sqrt(rest.sum(axis=1) / block.counts)
-        found[1, block.rows] = np.sqrt(largest.toarray().ravel() if issparse(largest) else largest)
-        found[2, block.rows] = block.counts
-    return found
-
-
 def _discounted(residuals: Array, shares: Array) -> Array:
     """Pull towards the median the high residuals of curves with small `shares` (n,) of the usual
     number of measurements, since a mean of few squares is often high by chance."""
@@ -164,7 +144,7 @@ def _discounted(residuals: Array, shares: Array) -> Array:
     return residuals - np.where(shares < 0.5, excess * (1 - np.sqrt(shares)), 0.0)
 
 
-def _cutoffs_of_model(fitted: Fitted, n_points: float, level: float) -> tuple[float, float, float]:
+def _cutoffs_of_model(fitted: Fit, n_points: float, level: float) -> tuple[float, float, float]:
     """Cautious cut-offs for a new curve. The model does not keep how its unexplained variance is
     spread, so all that is not noise is taken to have one shape, whose peak is 5 times its norm."""
     count, n_curves = len(fitted.components.explained), fitted.n_curves
@@ -172,7 +152,7 @@ def _cutoffs_of_model(fitted: Fitted, n_points: float, level: float) -> tuple[fl
     if n_curves < count + 2:
         return score, np.inf, np.inf
     # The components fit new curves less well than those that they were found in.
-    variance = unexplained_variance(fitted) * (n_curves + count + 1) / (n_curves - count - 1)
+    variance = fitted.unexplained_variance() * (n_curves + count + 1) / (n_curves - count - 1)
     white = min(fitted.noise_variance, variance)
     shape = (variance - white) * chdtri(1, 1 - level)
     residual = np.sqrt(shape + white * chdtri(n_points, 1 - level) / n_points)

@@ -1,17 +1,15 @@
 """`FPCRegression`, which predicts a number from a curve."""
 
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from eigencurves._fitting import completion
-from eigencurves._fitting.fit import Fitted
+from eigencurves._fitting import scoring
+from eigencurves._fitting.fit import Fit
 from eigencurves._fitting.route import fit_form
-from eigencurves._fitting.sparse import predictor_of
 from eigencurves._inference import bands
 from eigencurves._regression.covariates import Terms, refuse_other_columns, split_covariates
 from eigencurves._regression.paired import pair
@@ -23,14 +21,13 @@ from eigencurves._regression.posterior import (
     smoothers_for,
 )
 from eigencurves._solver.decomposition import BATCH_RESOLUTION, Settings
-from eigencurves._spaces.axis import Axis
 from eigencurves._spaces.resolution import build_space
 from eigencurves._threads import serial_blas
-from eigencurves.base import Array, EigencurvesWarning, Interval
+from eigencurves.base import Array, Interval
 from eigencurves.estimators._arguments import check_level, make_axis, make_settings, make_weights
-from eigencurves.estimators._validation import as_frame, later_form, training_form
-from eigencurves.inputs.curves import Curves
-from eigencurves.inputs.forms import Form
+from eigencurves.estimators._diagnostics import warn_unless
+from eigencurves.estimators._validation import Layout, as_frame, training_form
+from eigencurves.inputs.forms import Form, row_ranges
 from eigencurves.inputs.points import as_points, listing
 
 
@@ -68,6 +65,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
     points_, coef_ : the grid (m,), ascending, and β on it.
     intercept_, covariate_coef_ : the intercept, and the slope of each covariate term by name.
     alpha_ : the most probable α.
+    domain_, converged_ : as in `FPCA`. β is zero outside the domain.
     effective_components_ : the degrees of freedom that β uses.
     residual_variance_ : the variance of y about the prediction.
     """
@@ -100,7 +98,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         curves, columns = split_covariates(X, self.covariates)
         if self.points is None:
             refuse_other_columns(curves)
-        form = training_form(self, curves, self.points)
+        form, self._layout = training_form(self, curves, self.points)
         if columns and (frame := as_frame(X)) is not None:
             self.n_features_in_ = len(frame.columns)
             if hasattr(self, "feature_names_in_"):
@@ -111,7 +109,14 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         _check_settings(settings, self.n_components, self.alpha)
         self._terms = Terms.of(columns, len(form))
         design = self._terms.design(columns, len(form))
-        self._fitted = _curve_model(form, axis, settings, weights)
+        # A fit of the curves alone serves to centre and to complete them.
+        plain = Settings(penalty=settings.penalty, noise=settings.noise)
+        self._fitted = fit_form(form, axis, plain, weights).fit
+        settings, self.converged_ = (
+            settings.on(self._fitted.axis),
+            self._fitted.diagnostics.converged,
+        )
+        warn_unless(self.converged_, stacklevel=4)
         self._centre, self._scale = float(target.mean()), float(target.std()) or 1.0
         numbers = np.column_stack([design, (target - self._centre) / self._scale])
         _refuse_leak(numbers, columns)
@@ -119,7 +124,6 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         self._linear = self._posterior.mean(self._posterior.linear)
         self._linear[-design.shape[1] :] += self._posterior.plain
         self._mean_unseen = float(np.average(self._unseen_variances(form), weights=weights))
-        self._dated = isinstance(X, Curves) and X.dated
         self._describe(settings)
         return self
 
@@ -137,8 +141,9 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         errors = posterior.draws(posterior.linear, bands.DRAWS, np.random.default_rng(0))
         errors -= posterior.mean(posterior.linear)
         variances = np.empty(len(form))
-        for rows, some in completion.parts(form, max(errors.shape)):
-            variances[rows] = np.square(self._apply(some, design[rows], errors)).mean(axis=1)
+        for rows in row_ranges(len(form), max(errors.shape)):
+            drawn = self._apply(form.part(rows), design[rows], errors)
+            variances[rows] = np.square(drawn).mean(axis=1)
         residual = posterior.error_variance
         variances += residual * np.square(design @ posterior.root.T).sum(axis=1)
         # The residuals include what is unknown of the fitted curves; a new one has its own.
@@ -182,7 +187,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
             self._scale * self._linear, len(fitted.mean) + np.arange(2)
         )
         slopes = on_terms / terms.scales
-        self.points_ = fitted.points
+        self.points_, self.domain_ = fitted.points, fitted.axis.domain
         self.intercept_ = float(
             self._centre + level - on_curve @ fitted.mean - slopes @ terms.centres
         )
@@ -199,24 +204,25 @@ class FPCRegression(RegressorMixin, BaseEstimator):
 
     def _values_at(self, points: Array) -> View:
         axis = self._fitted.axis
-        unit, scale = axis.unit(points), self._scale / axis.length
+        unit = axis.unit(points)
+        scale = ~self._fitted.is_outside(unit) * (self._scale / axis.length)
         return lambda path, coordinates: scale * path.values(coordinates, unit)
 
     def _inputs(self, X: Any) -> tuple[Form, Array]:
         check_is_fitted(self)
         curves, columns = split_covariates(X, self._terms.levels)
-        form = later_form(self, curves, self._fitted.column_points)
+        form = self._layout.form(curves, self._fitted.column_points)
         return form, self._terms.design(columns, len(form))
 
     def _apply(self, form: Form, design: Array, linear: Array) -> Array:
         """Rows of weights on the centred curve and on the design, applied to each subject."""
         on_curve, on_design = np.hsplit(linear, [len(self._fitted.mean)])
-        return completion.expected(self._fitted, form, on_curve) + design @ on_design.T
+        return np.asarray(scoring.expected(self._fitted, form, on_curve)) + design @ on_design.T
 
     def _unseen_variances(self, form: Form) -> Array:
         """The variance (n,) of each ∫βX given the measurements of X."""
         duals = self._linear[None, : len(self._fitted.mean)]
-        rows, covariances = completion.doubts(self._fitted, form, duals)
+        rows, covariances = scoring.conditional_covariances(self._fitted, form, duals)
         return np.bincount(rows, covariances[:, 0, 0], len(form)).astype(np.float64)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -228,20 +234,13 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         return tags
 
 
-def _curve_model(form: Form, axis: Axis, settings: Settings, weights: Array | None) -> Fitted:
-    """A fit of the curves alone, which serves to centre and to complete them."""
-    with warnings.catch_warnings():
-        # Its components are never shown, so ties and rough ones do not matter.
-        warnings.simplefilter("ignore", EigencurvesWarning)
-        plain = Settings(penalty=settings.penalty, noise=settings.noise)
-        fitted = fit_form(form, axis, plain, weights)
-    # β may rest on faint detail, which smoothing would turn into doubt about every gap.
-    unsmoothed = replace(fitted, components=replace(fitted.components, alpha=0.0))
-    return replace(fitted, evidence=predictor_of(unsmoothed))
+def layout_of(model: FPCRegression) -> Layout:
+    """How the fitted curves were passed."""
+    return model._layout
 
 
 def _regress(
-    fitted: Fitted, form: Form, numbers: Array, weights: Array | None, settings: Settings
+    fitted: Fit, form: Form, numbers: Array, weights: Array | None, settings: Settings
 ) -> ModelAverage:
     grid, count = fitted.grid, settings.n_components
     assert not isinstance(count, float)
@@ -249,8 +248,8 @@ def _regress(
     is_large = min(len(form), len(grid.points)) > BATCH_RESOLUTION
     finest = BATCH_RESOLUTION if is_large else np.inf
     data = pair(
-        lambda rows: completion.expected(fitted, completion.part(form, rows)),
-        completion.blocks(len(form), len(grid.points)),
+        lambda rows: np.asarray(scoring.expected(fitted, form.part(rows))),
+        row_ranges(len(form), len(grid.points)),
         numbers,
         np.ones(len(form)) if weights is None else weights,
         build_space(grid, settings.penalty, finest) if is_large else None,
@@ -258,7 +257,7 @@ def _regress(
     alpha = settings.alpha if isinstance(settings.alpha, float) else None
     smoothers = smoothers_for(grid, settings.penalty, alpha, 2 * (count or 0), finest)
     # Sparse curves show too few components to say where β is large, or to rule out a rough one.
-    if alpha is None and count is None and fitted.kind != "sparse":
+    if alpha is None and count is None and not fitted.noise_free:
         return regress_locally(data, fitted.n_curves, smoothers)
     return regress(data, fitted.n_curves, smoothers, count)
 

@@ -40,7 +40,8 @@ def choose_count(
     distinct = max(distinct_count(covariance, n_curves, noise, len(spectrum)), 1)
     level = noise.variance * covariance.noise_level
     variances = _without_noise(spectrum, level, space.size / n_curves)
-    all_noise = level * space.size if isinstance(space, KnotSpace) else noise.variance
+    on_grid = noise.variance * space.grid.extent
+    all_noise = level * space.size if isinstance(space, KnotSpace) else on_grid
     # What the distinct components leave counts as signal only if it is not an error in the noise.
     explained = variances[:distinct].sum()
     margin = 3 * all_noise * np.hypot(noise.relative_error, np.sqrt(2 / (n_curves * space.size)))

@@ -35,7 +35,7 @@ class Covariance:
     @cached_property
     def noise_level(self) -> float:
         """The variance that unit white noise gives the score on a typical smooth function."""
-        return float(self.space.grid.weights @ self.space.grid.weights)
+        return float(self.space.grid.weights @ self.space.grid.weights) / self.space.grid.extent
 
     @cached_property
     def _uneven_shares(self) -> Array:

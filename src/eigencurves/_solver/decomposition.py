@@ -1,13 +1,13 @@
 """From a source of curves on a grid to their components, with every choice made on the way."""
 
-import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from eigencurves._moments.moments import Moments, Source
+from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
 from eigencurves._solver.components import Components, solve, solve_each
 from eigencurves._solver.count import check_count, choose_count
@@ -15,7 +15,7 @@ from eigencurves._solver.covariance import Covariance
 from eigencurves._solver.cross_validation import Search, choose_alpha
 from eigencurves._solver.noise import Noise, estimate_noise
 from eigencurves._solver.refinement import misses_detail, rough_components
-from eigencurves._solver.ties import exact_ties, warn_of_ties
+from eigencurves._spaces.axis import Axis
 from eigencurves._spaces.banded import BandedSpace, heaviest_alpha
 from eigencurves._spaces.grid import Grid
 from eigencurves._spaces.resolution import FIRST_SEARCH, build_space, space_for
@@ -23,7 +23,7 @@ from eigencurves._spaces.space import Space
 from eigencurves._spaces.spectral import KnotSpace
 from eigencurves._spaces.splines import SplineBasis, degree_for
 from eigencurves._threads import serial_blas
-from eigencurves.base import EPSILON, Array, Penalty, ResolutionWarning
+from eigencurves.base import EPSILON, Array, Penalty
 from eigencurves.inputs.forms import no_variation
 
 BATCH_RESOLUTION = 1024
@@ -42,6 +42,17 @@ class Settings:
     noise: float | None = None
     knots: Array | None = None
     alpha_as_given: float | Array | None = None
+
+    @property
+    def wanted(self) -> int | float | None:
+        """The count or the share asked for. A sequence of α sets a count."""
+        return len(self.alpha) if isinstance(self.alpha, np.ndarray) else self.n_components
+
+    def on(self, axis: Axis) -> "Settings":
+        """The same choices for another domain."""
+        if self.alpha_as_given is None:
+            return self
+        return replace(self, alpha=self.alpha_as_given / axis.alpha_scale(self.penalty))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +95,7 @@ class SampleMoments:
 
     def count(self, settings: Settings) -> int:
         """The number of components that the settings ask for."""
-        wanted = settings.n_components
-        if isinstance(settings.alpha, np.ndarray):
-            wanted = len(settings.alpha)
+        wanted = settings.wanted
         if not isinstance(wanted, int):
             n_curves = self.moments.count
             return choose_count(self.covariance, n_curves, self.total_variance, self.noise, wanted)
@@ -96,32 +105,38 @@ class SampleMoments:
 
 @dataclass(frozen=True, eq=False)
 class Decomposition:
-    """Components, with the sample that they were found in."""
+    """Components, with the sample that they were found in. `rough` is the first, if any, for which
+    cross-validation wanted more resolution than there is."""
 
     sample: SampleMoments
     components: Components
+    rough: int | None = None
 
 
 @serial_blas()
-def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
-    """Fit curves that can be read again. A fixed α takes one pass over them.
+def decompose(
+    sample: SampleMoments,
+    settings: Settings,
+    moments_in: Callable[[Projection], Moments],
+    pilot: Callable[[], Array],
+) -> Decomposition:
+    """Fit curves from their moments in the `first_space`, which is enough for a fixed α.
+    `moments_in` reads them again, and `pilot` gives a few of them, without gaps.
 
     To choose α, the space is refined until it holds what matters. The components are then found
     as if that α had been given, so that giving it repeats the fit.
     """
 
-    def read(space: Space, known: SampleMoments | None = None) -> SampleMoments:
-        if known is None:
-            return SampleMoments.of(space, source.moments(Projection(space)), settings)
+    def read(space: Space, known: SampleMoments) -> SampleMoments:
         if known.space is space:
             return known
-        moments = source.moments(Projection(space, probing=False))
+        moments = moments_in(Projection(space, probing=False))
         return SampleMoments(space, replace(moments, probes=known.moments.probes), known.noise)
 
     if settings.knots is not None or not isinstance(settings.alpha, str):
-        return decompose_sample(read(single_space(grid, settings)), settings)
+        return decompose_sample(sample, settings)
     resolution = max(FIRST_SEARCH, _least_size(settings))
-    sample = read(build_space(grid, settings.penalty, resolution))
+    grid = sample.space.grid
     finest = grid.basis(degree_for(settings.penalty)).size
     while True:
         count = min(sample.count(settings), sample.space.size)
@@ -134,7 +149,7 @@ def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
             sample.noise,
             count,
             alphas.min(),
-            source.pilot,
+            pilot,
         ):
             break
         while grid.basis(sample.space.basis.degree, resolution).size < wanted:
@@ -149,6 +164,13 @@ def decompose(source: Source, grid: Grid, settings: Settings) -> Decomposition:
         alphas = np.minimum(alphas, 0.9 * heaviest_alpha(space.basis, settings.penalty))
     chosen = alphas if settings.alpha == "each" else float(alphas[0])
     return _solved(read(space, sample), settings, chosen, searches)
+
+
+def first_space(grid: Grid, settings: Settings) -> Space:
+    """The space of the first pass over curves that can be read again."""
+    if settings.knots is not None or not isinstance(settings.alpha, str):
+        return single_space(grid, settings)
+    return build_space(grid, settings.penalty, max(FIRST_SEARCH, _least_size(settings)))
 
 
 def single_space(grid: Grid, settings: Settings) -> Space:
@@ -200,16 +222,6 @@ def _solved(
         components = solve_each(sample.covariance, lambda k, _: each[k], len(each), sample.floor)
     else:
         components = solve(sample.covariance, alpha, sample.count(settings), sample.floor)
-    if any(search.at_rough_limit for search in searches) and (
-        rough := rough_components(sample.space, components)
-    ):
-        warnings.warn(
-            "Cross-validation ended at the rough limit of the resolution: component "
-            f"{rough[0] + 1} changes as fast as the grid or the basis can show, so finer detail "
-            "may be missing. "
-            "Check the order of the points, record the curves more finely, or fix `alpha`.",
-            ResolutionWarning,
-            stacklevel=2,
-        )
-    warn_of_ties(exact_ties(components.eigenvalues, sample.moments.effective_count))
-    return Decomposition(sample, components)
+    at_limit = any(search.at_rough_limit for search in searches)
+    rough = rough_components(sample.space, components) if at_limit else []
+    return Decomposition(sample, components, min(rough, default=None))

@@ -11,8 +11,6 @@ from eigencurves._spaces.resolution import cutoff
 from eigencurves._spaces.space import Space
 from eigencurves.base import Array
 
-_PILOT_CURVES = 128
-
 
 def misses_detail(
     covariance: Covariance,
@@ -20,7 +18,7 @@ def misses_detail(
     noise: Noise,
     count: int,
     alpha: float,
-    pilot: Callable[[int], Array],
+    pilot: Callable[[], Array],
 ) -> bool:
     """Whether the variation outside the space could change the choice of α or hold a component."""
     space = covariance.space
@@ -32,11 +30,11 @@ def misses_detail(
         return True
     # An α that smooths well inside the space is right, unless a component hides outside it.
     hidden = min(smallest / 2, 0.01 * total)
-    white = noise.variance * max(1 - space.size / len(space.grid.points), 0.0)
+    white = noise.variance * space.grid.extent * max(1 - space.size / len(space.grid.points), 0.0)
     margin = 3 * white * noise.relative_error
     if outside - white + margin < hidden:
         return False
-    return _stands_out(space, pilot(_PILOT_CURVES)) or outside - white - margin > 0.02 * total
+    return _stands_out(space, pilot()) or outside - white - margin > 0.02 * total
 
 
 def rough_components(space: Space, components: Components) -> list[int]:

@@ -1,10 +1,8 @@
 """Eigenvalues too close for their components to be told apart (the paper's Ω₀)."""
 
-import warnings
-
 import numpy as np
 
-from eigencurves.base import Array, TiedEigenvaluesWarning
+from eigencurves.base import Array
 
 Pairs = tuple[tuple[int, int], ...]
 
@@ -26,16 +24,3 @@ def exact_ties(eigenvalues: Array, n_curves: float) -> Pairs:
     Small samples leave most late components unseparated. That is for `inference` to say.
     """
     return tied_pairs(eigenvalues, eigenvalues[:-1] * min(2 / np.sqrt(n_curves), 0.01))
-
-
-def warn_of_ties(pairs: Pairs, stacklevel: int = 2) -> None:
-    """Name the tied `pairs`, counting components from 1. `stacklevel` is as for the caller."""
-    if pairs:
-        names = "; ".join(f"{first + 1} and {second + 1}" for first, second in pairs)
-        warnings.warn(
-            f"Components {names} have nearly tied eigenvalues, so the data fixes the span of "
-            f"{'each' if len(pairs) > 1 else 'the'} pair but not its members, and their bands may "
-            "be too narrow. Interpret a pair together, or add curves.",
-            TiedEigenvaluesWarning,
-            stacklevel=stacklevel + 1,
-        )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eigencurves._sources.source import InMemory, Summary
+from eigencurves._sources.source import Chunk, InMemory, Merge, Result, Source
 from eigencurves.base import Array
 from eigencurves.inputs.forms import Form, Gridded
 
@@ -23,18 +23,17 @@ def is_dask(X: Any) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class OnCluster:
-    """The `Chunks` of curves whose values are a Dask array."""
+    """The `Source` of curves whose values are a Dask array."""
 
     curves: Gridded
     weights: Array | None = None
+    first: int = 0
 
-    def reduce(
-        self, work: Callable[[Any], Summary], merge: Callable[[Summary, Summary], Summary]
-    ) -> Summary:
+    def reduce(self, work: Callable[[Chunk], Result], merge: Merge[Result]) -> Result:
         from dask import delayed
 
         # One copy of what the tasks share goes into the graph, not one for each chunk.
-        shared = delayed(_Job(self.curves.column_points, work, merge), traverse=False)
+        shared = delayed(_Job(self.curves.column_points, self.first, work, merge), traverse=False)
         level = []
         for block, rows in zip(self._values.to_delayed().ravel(), self._ranges, strict=True):
             weights = None if self.weights is None else self.weights[rows.start : rows.stop]
@@ -43,17 +42,7 @@ class OnCluster:
         while len(level) > 1:
             groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
             level = [delayed(_Job.on_summaries)(shared, *group) for group in groups]
-        if isinstance(result := level[0].compute(), ValueError):
-            raise result
-        return result
-
-    def pilot(self, count: int) -> Array:
-        # A few blocks spread over the array: striding through all of them would be one more pass.
-        filled = [number for number, rows in enumerate(self._ranges) if len(rows)]
-        wanted = max(_FAN_IN, count * len(filled) // len(self._values) + 1)
-        some = self._values.blocks[filled[:: max(len(filled) // wanted, 1)]]
-        values = some[:: -(-len(some) // count)].compute()
-        return InMemory(Gridded(self.curves.column_points, values)).pilot(count)
+        return level[0].compute()
 
     @cached_property
     def _values(self) -> Any:
@@ -63,6 +52,13 @@ class OnCluster:
     def _ranges(self) -> list[range]:
         stops = np.cumsum(self._values.chunks[0]).tolist()
         return [range(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
+
+
+def source_of(form: Form, weights: Array | None = None, first: int = 0) -> Source:
+    """The source of curves in memory or on a cluster."""
+    if isinstance(form, Gridded) and is_dask(form.values):
+        return OnCluster(form, weights, first)
+    return InMemory(Chunk(form, weights, first))
 
 
 def map_curves(curves: Gridded, function: Callable[[Gridded], Array], width: int) -> Any:
@@ -97,17 +93,13 @@ def whole_rows(values: Any) -> Any:
 @dataclass(frozen=True, eq=False)
 class _Job:
     column_points: Array
+    first: int
     work: Callable[[Any], Any]
     merge: Callable[[Any, Any], Any]
 
     def on_block(self, block: Array, rows: range, weights: Array | None) -> Any:
-        chunks = InMemory(Gridded(self.column_points, block, rows), weights, threaded=False)
-        try:
-            return chunks.reduce(self.work, self.merge)
-        except ValueError as error:
-            # Raised on a worker, even a gap would fill the cluster's logs with tracebacks.
-            return error
+        chunk = Chunk(Gridded(self.column_points, block, rows), weights, self.first + rows.start)
+        return InMemory(chunk, threaded=False).reduce(self.work, self.merge)
 
     def on_summaries(self, *summaries: Any) -> Any:
-        errors = [summary for summary in summaries if isinstance(summary, ValueError)]
-        return errors[0] if errors else reduce(self.merge, summaries)
+        return reduce(self.merge, summaries)

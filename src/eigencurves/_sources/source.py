@@ -1,82 +1,78 @@
 """Curves as chunks that can be reduced again and again, wherever they are kept."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial, reduce
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Protocol, TypeVar
 
-import numpy as np
-
+from eigencurves._sources.batch import Batch, batches
 from eigencurves._threads import in_parallel
 from eigencurves.base import Array
-from eigencurves.inputs.forms import Gridded
+from eigencurves.inputs.forms import Form
 
-Summary = TypeVar("Summary")
+Result = TypeVar("Result")
+Merge = Callable[[Result, Result], Result]
 
-_CHUNK_CELLS = 2**23
-_CHUNK_CURVES = 2**14
-_PIECE_CELLS = 2**20
+_MOST_CELLS = 2**23
+_FEWEST_CELLS = 2**19
+_MOST_CURVES = 2**14
 
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """Some curves, with their `weights` (n,) if they have any; not all of those are zero."""
+    """Some curves as they are stored, from the row `first` of their source. Not all of their
+    `weights` (n,), if they have any, are zero."""
 
-    curves: Gridded
+    curves: Form
     weights: Array | None = None
+    first: int = 0
+
+    def batches(self, width: int = 1) -> Iterator[Batch]:
+        return batches(self.curves, self.weights, width)
 
 
-class Chunks(Protocol):
-    """Curves on one grid: in memory, in a file or on a cluster."""
+class Source(Protocol):
+    """Curves in memory, in a file or on a cluster."""
 
-    def reduce(
-        self, work: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
-    ) -> Summary:
+    def reduce(self, work: Callable[[Chunk], Result], merge: Merge[Result]) -> Result:
         """One pass: `work` on every chunk, and `merge` on the results."""
-
-    def pilot(self, count: int) -> Array:
-        """Up to `count` of the curves, (curves, m)."""
 
 
 @dataclass(frozen=True, eq=False)
 class InMemory:
-    """The `Chunks` of an array or a memory map, worked on by threads if `threaded`."""
+    """The `Source` of an array, a memory map or visits, worked on by threads if `threaded`."""
 
-    curves: Gridded
-    weights: Array | None = None
+    whole: Chunk
     threaded: bool = True
-    cells: int = _CHUNK_CELLS
 
-    def reduce(
-        self, work: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
-    ) -> Summary:
+    def reduce(self, work: Callable[[Chunk], Result], merge: Merge[Result]) -> Result:
+        curves, weights = self.whole.curves, self.whole.weights
+        size = curves.values.size
         # Even a middling array is cut in two, so that a second core has work.
-        half = max(self.curves.values.size // 2, _PIECE_CELLS // 2)
-        cells = min(self.cells, half, _CHUNK_CURVES * len(self.curves.column_points))
-        parts = [rows for rows in self.curves.blocks(cells) if self._counts(rows)]
-        run = in_parallel if self.threaded else map
-        return reduce(merge, run(lambda rows: work(self._chunk(rows)), parts))
+        cells = min(_MOST_CELLS, max(size // 2, _FEWEST_CELLS), _MOST_CURVES * size // len(curves))
+        parts = [rows for rows in curves.blocks(cells) if weights is None or weights[rows].any()]
 
-    def pilot(self, count: int) -> Array:
-        rows = np.arange(len(self.curves)) if self.weights is None else np.flatnonzero(self.weights)
-        return np.asarray(self.curves.rows(rows[:: -(-len(rows) // count)]), dtype=np.float64)
+        def on_part(rows: slice) -> Result:
+            some = None if weights is None else weights[rows]
+            return work(Chunk(curves.part(rows), some, self.whole.first + rows.start))
 
-    def _counts(self, rows: slice) -> bool:
-        return self.weights is None or bool(self.weights[rows].any())
-
-    def _chunk(self, rows: slice) -> Chunk:
-        return Chunk(self.curves.part(rows), None if self.weights is None else self.weights[rows])
+        return reduce(merge, (in_parallel if self.threaded else map)(on_part, parts))
 
 
-def reduce_in_pieces(
-    chunks: Chunks, work: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
-) -> Summary:
-    """`chunks.reduce`, for `work` that makes copies of its curves and so should get few."""
-    return chunks.reduce(partial(_in_pieces, work=work, merge=merge), merge)
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A `source` whose curves pass through `prepare`, such as a change of axis."""
+
+    source: Source
+    prepare: Callable[[Form], Form]
+
+    def reduce(self, work: Callable[[Chunk], Result], merge: Merge[Result]) -> Result:
+        prepare = self.prepare
+        return self.source.reduce(lambda c: work(replace(c, curves=prepare(c.curves))), merge)
 
 
-def _in_pieces(
-    chunk: Chunk, work: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
-) -> Summary:
-    cells = min(_PIECE_CELLS, 2048 * len(chunk.curves.column_points))
-    return InMemory(chunk.curves, chunk.weights, threaded=False, cells=cells).reduce(work, merge)
+def reduce_batches(
+    source: Source, work: Callable[[Batch], Result], merge: Merge[Result], width: int = 1
+) -> Result:
+    """`source.reduce`, for `work` on batches that makes `width` numbers a curve."""
+    return source.reduce(lambda chunk: reduce(merge, map(work, chunk.batches(width))), merge)

@@ -24,10 +24,7 @@ class BandedSpace(Space):
 
     def __init__(self, grid: Grid, basis: SplineBasis, penalty: Penalty) -> None:
         super().__init__(grid, basis, penalty)
-        index = np.arange(self.size)
-        # Taking functions from both ends in turn makes a cyclic band an ordinary one.
-        folded = np.where(index % 2, self.size - 1 - index // 2, index // 2)
-        self._order = folded if basis.periodic else index
+        self._order = basis.banded_order
         self._norm = self._gram() + self._ridge() * eye_array(self.size)
         self._lower = self._cholesky(self._norm)
         self._lower_matrix = dia_array(

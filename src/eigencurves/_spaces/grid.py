@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import splu
 
@@ -13,21 +14,45 @@ from eigencurves.base import Array, Indices
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Distinct ascending `points` (m,). If `periodic` they lie within one period."""
+    """Distinct ascending `points` (m,). If `periodic` they lie within one period.
+
+    The `cuts` number the steps, from a point to the next, that are no part of the domain.
+    """
 
     points: Array
     periodic: bool = False
+    cuts: tuple[int, ...] = ()
     is_filled: bool = False
 
     @cached_property
     def weights(self) -> Array:
         """Trapezoid weights: the length of the domain that is nearest to each point."""
-        middles = (self._path[1:] + self._path[:-1]) / 2
+        middles = (self.path[1:] + self.path[:-1]) / 2
+        before, after = middles.copy(), middles.copy()
+        cuts = np.array(self.cuts, dtype=np.intp)
+        before[cuts], after[cuts] = self.path[cuts], self.path[cuts + 1]
         if self.periodic:
-            return np.diff(middles, prepend=middles[-1] - 1)
-        edges = np.clip(np.concatenate([[0.0], middles, [1.0]]), 0.0, 1.0)
+            weights = before - np.r_[after[-1] - 1, after[:-1]]
+        else:
+            weights = np.r_[before, 1].clip(0, 1) - np.r_[0, after].clip(0, 1)
         # A point beyond the domain counts for nothing, but the components need a value there.
-        return np.maximum(np.diff(edges), 1e-12 / len(self.points))
+        return np.maximum(weights, 1e-12 / len(self.points))
+
+    @cached_property
+    def extent(self) -> float:
+        """The share of the unit axis that the cuts leave."""
+        return 1 - float(self.steps[list(self.cuts)].sum())
+
+    def places(self, points: Array) -> tuple[Indices, NDArray[np.bool_]]:
+        """The place of each of some points in the grid, and whether it is there."""
+        places = np.searchsorted(self.points[:-1], points - 1e-10)
+        return places, np.abs(self.points[places] - points) <= 1e-10
+
+    def is_cut(self, points: Array) -> NDArray[np.bool_]:
+        """Which points lie inside a cut."""
+        steps = np.searchsorted(self.points, points) - 1
+        cut = np.isin(steps % len(self.points), self.cuts)
+        return cut & ~self.places(points)[1] if self.cuts else cut
 
     @cached_property
     def is_even(self) -> bool:
@@ -37,7 +62,7 @@ class Grid:
     @cached_property
     def steps(self) -> Array:
         """The distance from each point to the next."""
-        return np.diff(self._path)
+        return np.diff(self.path)
 
     @cached_property
     def long_gaps(self) -> Indices:
@@ -46,7 +71,8 @@ class Grid:
             return np.empty(0, dtype=np.intp)
         long = self.steps > min(6 * self.steps.mean(), 0.15)
         abrupt = long & (self.steps > 8 * self._shorter_neighbours)
-        return np.flatnonzero(abrupt | (self.steps > max(0.05, 30 * np.median(self.steps))))
+        gaps = np.flatnonzero(abrupt | (self.steps > max(0.05, 30 * np.median(self.steps))))
+        return np.setdiff1d(gaps, np.array(self.cuts, dtype=np.intp))
 
     def basis(self, degree: int, resolution: float = np.inf) -> SplineBasis:
         """Splines with a break about every 1 / `resolution`, but never more than the grid fixes."""
@@ -64,7 +90,7 @@ class Grid:
 
     def basis_of_hats(self) -> SplineBasis:
         """Linear splines whose coefficients are the values on the grid."""
-        return SplineBasis(self._path, 1, self.periodic)
+        return SplineBasis(self.path, 1, self.periodic)
 
     @cached_property
     def filled(self) -> "Grid":
@@ -79,7 +105,9 @@ class Grid:
             shares = 0.5 ** np.arange(1, halvings + 1)
             shares = np.unique([*shares, *(1 - shares), 0.375, 0.625])
             points.append(self.points[gap] + self.steps[gap] * shares)
-        return Grid(np.sort(np.concatenate(points)), self.periodic, is_filled=True)
+        nodes = np.sort(np.concatenate(points))
+        cuts = np.searchsorted(nodes, self.points[list(self.cuts)])
+        return Grid(nodes, self.periodic, tuple(cuts.tolist()), is_filled=True)
 
     def chords(self, points: Array) -> csr_array:
         """The matrix (points, m) of linear interpolation from the grid."""
@@ -95,7 +123,7 @@ class Grid:
 
     def _interpolating(self, degree: int) -> SplineBasis:
         """As many splines as there are points, those that fill long gaps included."""
-        nodes = self.filled._path
+        nodes = self.filled.path
         if self.periodic:
             return SplineBasis(nodes, degree, periodic=True)
         degree = min(degree, len(nodes) - 1)
@@ -105,7 +133,7 @@ class Grid:
         )
 
     @cached_property
-    def _path(self) -> Array:
+    def path(self) -> Array:
         """The points, and for a period the first one again at the end."""
         return np.append(self.points, self.points[0] + 1) if self.periodic else self.points
 

@@ -8,7 +8,7 @@ from scipy.interpolate import BSpline
 from scipy.sparse import csr_array
 
 from eigencurves._spaces.axis import penalty_order
-from eigencurves.base import Array, Penalty
+from eigencurves.base import Array, Indices, Penalty
 
 _gauss_legendre = cache(np.polynomial.legendre.leggauss)
 
@@ -33,6 +33,13 @@ class SplineBasis:
     @property
     def size(self) -> int:
         return len(self.breaks) - 1 + (0 if self.periodic else self.degree)
+
+    @cached_property
+    def banded_order(self) -> Indices:
+        """Taking functions from both ends in turn makes a cyclic band an ordinary one."""
+        index = np.arange(self.size)
+        folded = np.where(index % 2, self.size - 1 - index // 2, index // 2)
+        return folded if self.periodic else index
 
     @cached_property
     def top_frequency(self) -> float:
@@ -111,6 +118,16 @@ class Functions:
 
     basis: SplineBasis
     coefficients: Array
+
+    def __len__(self) -> int:
+        return len(self.coefficients)
+
+    def __getitem__(self, rows: slice) -> "Functions":
+        return Functions(self.basis, self.coefficients[rows])
+
+    def mixed(self, matrix: Array) -> "Functions":
+        """The combinations that the rows of `matrix` give."""
+        return Functions(self.basis, matrix @ self.coefficients)
 
     def __call__(self, points: Array, derivative: int = 0) -> Array:
         """The values at points of the unit axis, (count, points)."""

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
@@ -10,16 +9,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from eigencurves import __version__
-from eigencurves._fitting.route import TooSparseError
 from eigencurves._groups.comparison import compare_groups
 from eigencurves._outliers.distances import outliers
 from eigencurves.base import EigencurvesWarning, Interval, TiedEigenvaluesWarning
 from eigencurves.cli.terminal import Progress, with_flags
-from eigencurves.estimators._fpca import FPCA
+from eigencurves.estimators._fpca import FPCA, fit_of
 from eigencurves.estimators._summary import as_text
 from eigencurves.estimators.large_files import LargeFile, Survey
 from eigencurves.inputs.curves import Curves
-from eigencurves.inputs.files import ReadOptions, read_batches, read_file
+from eigencurves.inputs.files import ReadOptions, read_batches
 from eigencurves.inputs.files.words import fold
 from eigencurves.inputs.points import listing
 from eigencurves.report.findings import Findings, Request
@@ -55,7 +53,10 @@ def summary_of(findings: Findings) -> dict[str, Any]:
         "n_curves": findings.survey.n_curves,
         "n_observations": findings.survey.n_observations,
         "n_points": len(model.points_),
-        "kind": model._fitted.kind,
+        "kind": fit_of(model).diagnostics.kind,
+        "domain": list(model.domain_),
+        "converged": model.converged_,
+        "n_duplicates": fit_of(model).diagnostics.n_duplicates,
         "n_components": model.n_components_,
         "alpha": np.asarray(model.alpha_).tolist(),
         "noise_variance": float(model.noise_variance_),
@@ -94,11 +95,8 @@ def _fit(request: Request, step: Progress) -> tuple[Findings, Iterable[Curves]]:
     if more:
         del reading, more
         file = LargeFile(request.file, on_batch, **request.reading)
-        # Sparse curves can only be fitted in memory.
-        with suppress(TooSparseError):
-            file.fit(model)
-            return Findings(request, file.survey, model, is_sampled=True), file
-        reading = read_file(request.file, options)
+        file.fit(model)
+        return Findings(request, file.survey, model, is_sampled=True), file
     curves = reading.curves
     step(f"Fitting {len(curves):,} curves")
     model.fit(curves)
@@ -136,7 +134,7 @@ def _examine(findings: Findings, batches: Iterable[Curves], step: Progress) -> F
     else:
         inference = optional("error bars", lambda: model.inference(curves))
     path = None
-    if model.alpha == "auto" and model._fitted.kind != "sparse" and not findings.is_sampled:
+    if model.alpha == "auto" and not fit_of(model).noise_free and not findings.is_sampled:
         path = optional("cross-validation curve", lambda: model.smoothing_path(curves))
     unusual = optional("list of unusual curves", lambda: outliers(model, curves))
     return replace(findings, inference=inference, path=path, unusual=unusual)

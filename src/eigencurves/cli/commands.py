@@ -3,7 +3,7 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,7 @@ from eigencurves.cli.tables import write_components, write_scores
 from eigencurves.cli.terminal import Progress, printable
 from eigencurves.datasets import EL_NINO_FILE
 from eigencurves.estimators import _model_file as model_file
-from eigencurves.estimators._fpca import FPCA, load
-from eigencurves.estimators._summary import summarise
+from eigencurves.estimators._fpca import FPCA, record_of, restored
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files import Reading, ReadOptions, read_batches
 from eigencurves.report.findings import Request
@@ -38,15 +37,15 @@ def fit(arguments: Namespace, step: Progress) -> str:
 
 def apply(arguments: Namespace, step: Progress) -> str:
     saved = arguments.model / "model.npz" if arguments.model.is_dir() else arguments.model
-    model, options = load(saved), _read_options(arguments)
-    time_unit = model_file.saved_time_unit(saved)
+    record, options = model_file.load(saved), _read_options(arguments)
+    model = restored(record)
     out = arguments.out or Path(f"eigencurves-{arguments.file.stem}-scores")
     counts, description = {"n_curves": 0, "n_observations": 0}, ""
 
     def batches() -> Iterator[Curves]:
         nonlocal description
         for reading in read_batches(arguments.file, options, whole_below=WHOLE_BELOW):
-            _check_same_axis(model, time_unit, reading)
+            _check_same_axis(record.layout.dated, record.time_unit, reading)
             counts["n_curves"] += len(reading.curves)
             counts["n_observations"] += reading.curves.n_observations
             description = reading.describe(**counts)
@@ -93,7 +92,8 @@ def _fit(request: Request, out: Path, as_json: bool, step: Progress) -> str:
         write_scores(folder / "scores.csv", model, batches)
         write_components(folder / "components.csv", model, dated)
         (folder / "summary.json").write_text(summary + "\n", "utf-8")
-        model_file.save(model, folder / "model.npz", findings.reading.time_unit)
+        record = replace(record_of(model), time_unit=findings.reading.time_unit)
+        model_file.save(record, folder / "model.npz")
         step("Drawing the report")
         # Imported late, so that a refusal does not wait for matplotlib.
         from eigencurves.report.page import render
@@ -101,7 +101,7 @@ def _fit(request: Request, out: Path, as_json: bool, step: Progress) -> str:
         (folder / "report.html").write_text(render(findings), "utf-8", errors="replace")
     if as_json:
         return summary
-    paragraphs = [printable(findings.description), summarise(model._fitted, dated)]
+    paragraphs = [printable(findings.description), model.summary()]
     if (compared := findings.comparison) is not None:
         paragraphs.append(
             f"The {len(compared.labels)} groups: p = {compared.mean_p_value:.2g} for equal means, "
@@ -114,11 +114,11 @@ def _fit(request: Request, out: Path, as_json: bool, step: Progress) -> str:
     return "\n\n".join(paragraphs)
 
 
-def _check_same_axis(model: FPCA, time_unit: str | None, reading: Reading) -> None:
+def _check_same_axis(dated: bool, time_unit: str | None, reading: Reading) -> None:
     """Hours taken for minutes, or dates wrapped round a period, would score without an error."""
-    if model._dated and not reading.curves.dated:
+    if dated and not reading.curves.dated:
         raise ValueError("The model was fitted on dates. Give the new curves dates too.")
-    if reading.curves.dated and not model._dated:
+    if reading.curves.dated and not dated:
         raise ValueError("The model was not fitted on dates. Give the new points as numbers too.")
     if time_unit and reading.time_unit and time_unit != reading.time_unit:
         raise ValueError(

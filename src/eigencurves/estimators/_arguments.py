@@ -1,5 +1,6 @@
 """Checking an estimator's settings, and carrying them to the unit axis."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -18,7 +19,16 @@ def make_axis(points: Array, domain: Any, period: Any, knots: Any = None) -> Axi
         raise ValueError("The curves have 1 point (n_features=1), but need at least 2. Add points.")
     if domain is None and knots is not None:
         domain = _breaks(knots)[[0, -1]]
-    return check_axis(domain, period, points)
+    axis = check_axis(domain, period, points)
+    if axis.periodic or domain is None:
+        return replace(axis, provisional=not axis.periodic)
+    unit = (points - axis.start) / axis.length
+    if len(np.unique(unit[np.abs(unit - 0.5) <= 0.5 + 1e-9])) < 2:
+        raise ValueError(
+            f"The points, from {points.min():g} to {points.max():g}, lie outside the domain "
+            f"[{axis.start:g}, {axis.start + axis.length:g}]. Check its units, or widen it."
+        )
+    return replace(axis, reach=(min(float(unit.min()), 0.0), max(float(unit.max()), 1.0)))
 
 
 def make_settings(

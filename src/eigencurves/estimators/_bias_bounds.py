@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from eigencurves._fitting.fit import Fitted
-from eigencurves._fitting.sparse import predictor_of
+from eigencurves._fitting.fit import Fit
+from eigencurves._fitting.sparse import spectrum
 from eigencurves._threads import serial_blas
 from eigencurves.theory.bias import BiasBounds, roughness_so_far
 
@@ -16,28 +16,24 @@ class EstimatedBiasBounds(BiasBounds):
     """
 
 
-def estimated_bias_bounds(fitted: Fitted) -> EstimatedBiasBounds:
+def estimated_bias_bounds(fitted: Fit) -> EstimatedBiasBounds:
     """Plug-in Lₖ, α₀ and bias bounds at the fit's α, for its own penalty."""
     _check_applies(fitted)
     components, axis, alpha = fitted.components, fitted.axis, float(fitted.alpha)
     k = np.arange(1, len(components.eigenvalues) + 1)
-    # The predictor is the noise-free covariance, and the one form of it that a saved model keeps.
+    # The model has the noise-free covariance, which ends where it cannot be told from noise.
     with serial_blas():
-        predictor = predictor_of(fitted)
-        factor = predictor.loadings * np.sqrt(fitted.grid.weights)
-        variances = np.linalg.svd(factor, compute_uv=False) ** 2
-    # It ends with the last eigenvalue that can be told from noise; any after that counts as zero.
-    spectrum = np.append(variances, 0.0)[: len(k) + 1]
+        variances = np.append(spectrum(fitted.model, fitted.grid), np.zeros(len(k)))[: len(k) + 1]
     roughness = roughness_so_far(components.functions, axis, fitted.settings.penalty)
     # Components smoothed until they are straight would promise no bias. But the variance that they
     # lost, beyond the O(1/n) that sampling explains, sets a least Lₖ through (5.5).
-    lost = 1 - components.eigenvalues / spectrum[:-1] - 4 / predictor.freedom
+    lost = 1 - components.eigenvalues / variances[:-1] - 4 / fitted.model.freedom
     least = np.maximum.accumulate(np.sqrt(np.maximum(lost, 0.0) / (alpha * k)))
-    return EstimatedBiasBounds.of(spectrum * axis.length, np.maximum(roughness, least), alpha)
+    return EstimatedBiasBounds.of(variances * axis.length, np.maximum(roughness, least), alpha)
 
 
-def _check_applies(fitted: Fitted) -> None:
-    if fitted.kind == "sparse":
+def _check_applies(fitted: Fit) -> None:
+    if fitted.noise_free:
         raise ValueError(
             "Theorem 4.1 bounds the bias that α brings, but sparse curves are smoothed by their "
             "likelihood, which it does not cover. Use `inference` to judge this fit's error."

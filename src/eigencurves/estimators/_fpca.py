@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import NotFittedError
 
 from eigencurves._fitting import scoring
-from eigencurves._fitting.fit import Fitted
-from eigencurves._fitting.route import Batches, fit_form
-from eigencurves._fitting.sparse import reconstruct
-from eigencurves._inference.prediction import Reconstruction
+from eigencurves._fitting.fit import Fit, Outcome
+from eigencurves._fitting.incremental import Incremental
+from eigencurves._fitting.prediction import Reconstruction, reconstruct
+from eigencurves._fitting.route import fit_form
 from eigencurves._inference.result import Inference
 from eigencurves._solver.decomposition import Settings
 from eigencurves._spaces.axis import Axis
@@ -20,10 +20,11 @@ from eigencurves.base import Array
 from eigencurves.estimators import _model_file as model_file
 from eigencurves.estimators._arguments import check_level, make_axis, make_settings, make_weights
 from eigencurves.estimators._bias_bounds import EstimatedBiasBounds, estimated_bias_bounds
+from eigencurves.estimators._diagnostics import warn_of_fit, warn_of_ties
 from eigencurves.estimators._smoothing_path import SmoothingPath, smoothing_path
 from eigencurves.estimators._summary import Summary, summarise
 from eigencurves.estimators._uncertainty import inference
-from eigencurves.estimators._validation import as_matrix, later_form, lazy_form, training_form
+from eigencurves.estimators._validation import Layout, as_matrix, training_form
 from eigencurves.inputs.forms import Form
 from eigencurves.inputs.points import as_points
 
@@ -45,7 +46,8 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Where the columns were observed. By default a frame's labels if they are numbers or dates,
         else 0, 1, 2, … Dates count in days.
     domain : (start, stop), optional
-        The interval of the integrals. By default the range of the points.
+        The interval of the integrals, which may be narrower than the data. By default the range
+        in which enough curves are measured to show their variation.
     period : float, optional
         Makes the components periodic.
     penalty : 1, 2, 3, 4 or "harmonic"
@@ -62,13 +64,13 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     eigenvalues_ : (K,), the maxima of the penalised variance, with divisor n.
     explained_variance_, explained_variance_ratio_ : (K,), what each component adds to the
         variance captured by projection on their span, and its share of the total.
-    alpha_, n_components_, noise_variance_ : what was chosen or estimated.
+    alpha_, n_components_, noise_variance_, domain_ : what was chosen or estimated.
+    converged_ : False, with a warning, if an iteration stopped at its cap.
     """
 
-    _batches: Batches | None
-    _result: Fitted | None
-    _labels: list[str] | None
-    _dated: bool
+    _batches: Incremental | None
+    _result: Outcome | None
+    _layout: Layout
 
     def __init__(
         self,
@@ -94,28 +96,27 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "FPCA":
         """Find the components. Weights are relative: only their ratios matter."""
         self._batches = self._result = None
-        form = training_form(self, X, self.points)
+        form, layout = training_form(self, X, self.points)
         weights = make_weights(sample_weight, len(form))
-        axis = self._axis(form.points)
-        self._result = fit_form(form, axis, self._settings(axis), weights)
-        return self
+        outcome = fit_form(form, *choices(self, form.points), weights)
+        warn_of_fit(outcome.fit)
+        return adopt(self, outcome, layout)
 
     def partial_fit(self, X: Any, y: Any = None) -> "FPCA":
         """Add a batch of complete curves. The components are found when they are next asked for."""
         if self.__sklearn_is_fitted__():
-            batches = self._batches or Batches.after(self._fitted)
-            form = later_form(self, X, batches.column_points)
+            batches = self._batches or Incremental.after(self._outcome)
+            form = self._layout.form(X, batches.column_points)
         else:
-            form = training_form(self, X, self.points)
-            axis = self._axis(form.points)
+            form, self._layout = training_form(self, X, self.points)
             columns = getattr(form, "column_points", form.points)
-            batches = Batches.start(columns, axis, self._settings(axis))
+            batches = Incremental.start(columns, *choices(self, form.points))
         self._batches, self._result = batches.add(form), None
         return self
 
     def transform(self, X: Any) -> Array:
         """The scores (X − mean, γⱼ), (n, K), or for incomplete curves their expectation."""
-        return scoring.scores(self._fitted, lazy_form(self, X, self._fitted.column_points))
+        return scoring.scores(self._fitted, self._layout.lazy_form(X, self._fitted.column_points))
 
     def inverse_transform(self, X: Any) -> Array:
         """The curves in the span of the components that have the scores `X`, (n, columns)."""
@@ -126,13 +127,15 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 "components. Pass the result of transform."
             )
         shapes = fitted.components_at(fitted.column_points)
-        curves = scoring.weights_on_components(fitted, scores) @ shapes
+        curves = fitted.multiples(scores) @ shapes
         curves += fitted.mean_at(fitted.column_points)
         return curves
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the mean squared L² distance of the curves from their projections."""
-        return -float(scoring.squared_residuals(self._fitted, self._form(X)).mean())
+        fit, form = self._fitted, form_of(self, X)
+        squares = scoring.projection_residuals(fit, form, np.asarray(scoring.scores(fit, form)))[0]
+        return -float(squares.mean() * fit.axis.length * fit.grid.extent)
 
     def eigenfunctions(self, points: Any, derivative: int = 0) -> Array:
         """The components or their derivatives anywhere in the domain, (K, len(points))."""
@@ -148,7 +151,8 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         where = (
             self.points_ if points is None else as_points(points if np.ndim(points) else [points])
         )
-        return reconstruct(self._fitted, self._form(X), where, level)
+        axis, form = self._fitted.axis, form_of(self, X)
+        return reconstruct(self._fitted.model, axis.rescale(form), axis.unit(where), level)
 
     def inference(
         self, X: Any, level: float = 0.95, target: str = "population", rng: Any = 0
@@ -159,11 +163,13 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         versions at `alpha_`.
         """
         check_level(level)
-        return inference(self._fitted, self._form(X), level, target, rng)
+        found = inference(self._outcome, form_of(self, X), level, target, rng)
+        warn_of_ties(found.tied)
+        return found
 
     def smoothing_path(self, X: Any, alphas: Any = None) -> SmoothingPath:
         """Eigenvalues, components and cross-validation error along α, for the training data."""
-        return smoothing_path(self._fitted, self._form(X), alphas)
+        return smoothing_path(self._outcome, form_of(self, X), alphas)
 
     def bias_bounds(self) -> EstimatedBiasBounds:
         """Plug-in estimates of the roughness Lₖ, α₀ and the bounds on the smoothing bias."""
@@ -171,15 +177,23 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def summary(self) -> Summary:
         """What was fitted and chosen, and what each component explains."""
-        return summarise(self._fitted, self._dated)
+        return summarise(self._fitted, self._layout.dated)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, without the curves, for `eigencurves.load`."""
-        model_file.save(self, path)
+        model_file.save(record_of(self), path)
 
     @property
     def points_(self) -> Array:
         return self._fitted.points
+
+    @property
+    def domain_(self) -> tuple[float, float]:
+        return self._fitted.axis.domain
+
+    @property
+    def converged_(self) -> bool:
+        return self._fitted.diagnostics.converged
 
     @property
     def mean_(self) -> Array:
@@ -218,28 +232,22 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self.n_components_
 
     @property
-    def _fitted(self) -> Fitted:
+    def _fitted(self) -> Fit:
+        return self._outcome.fit
+
+    @property
+    def _outcome(self) -> Outcome:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         if self._result is None:
             assert self._batches is not None
             try:
-                self._result = self._batches.fit(self._settings(self._batches.axis))
+                self._result = self._batches.fit(_settings(self, self._batches.axis))
             except ValueError as error:
                 # Also an AttributeError, so that a notebook can display the model between batches.
                 raise NotFittedError(str(error)) from None
+            warn_of_fit(self._result.fit)
         return self._result
-
-    def _form(self, X: Any) -> Form:
-        return later_form(self, X, self._fitted.column_points)
-
-    def _axis(self, points: Array) -> Axis:
-        return make_axis(points, self.domain, self.period, self.knots)
-
-    def _settings(self, axis: Axis) -> Settings:
-        return make_settings(
-            axis, self.n_components, self.alpha, self.penalty, self.noise, self.knots
-        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return any(vars(self).get(state) is not None for state in ("_result", "_batches"))
@@ -250,16 +258,53 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
-def fitted_of(model: Any) -> Fitted:
+def fit_of(model: Any) -> Fit:
+    return outcome_of(model).fit
+
+
+def outcome_of(model: Any) -> Outcome:
     """What an `FPCA` found, for the functions that take no other kind of model."""
     if not isinstance(model, FPCA):
         raise ValueError(
             f"This needs a fitted FPCA, but got a {type(model).__name__}. Fit FPCA on the curves, "
             "one variable at a time, or take that step out of the pipeline."
         )
-    return model._fitted
+    return model._outcome
+
+
+def form_of(model: FPCA, X: Any) -> Form:
+    """Curves as a fitted model reads them."""
+    columns = fit_of(model).column_points
+    return model._layout.form(X, columns)
+
+
+def record_of(model: FPCA) -> model_file.Saved:
+    """All that a file keeps of a fitted model."""
+    return model_file.Saved(model.get_params(), fit_of(model), model._layout)
+
+
+def choices(model: FPCA, points: Array) -> tuple[Axis, Settings]:
+    """A model's checked parameters, for curves measured at these `points`."""
+    axis = make_axis(points, model.domain, model.period, model.knots)
+    return axis, _settings(model, axis)
+
+
+def adopt(model: FPCA, outcome: Outcome, layout: Layout) -> FPCA:
+    """Make `model` the estimator of an outcome."""
+    model._result, model._batches, model._layout = outcome, None, layout
+    layout.publish(model)
+    return model
+
+
+def restored(saved: model_file.Saved) -> FPCA:
+    return adopt(FPCA(**saved.parameters), Outcome(saved.fit), saved.layout)
 
 
 def load(path: str | PathLike[str]) -> FPCA:
     """The model that `FPCA.save` or `eigencurves fit` wrote. Nothing in the file is executed."""
-    return model_file.load(path, FPCA)
+    return restored(model_file.load(path))
+
+
+def _settings(model: FPCA, axis: Axis) -> Settings:
+    asked = model.n_components, model.alpha, model.penalty, model.noise, model.knots
+    return make_settings(axis, *asked)

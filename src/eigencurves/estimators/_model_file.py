@@ -4,52 +4,59 @@ import json
 import os
 import uuid
 import zipfile
-from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from eigencurves import __version__
-from eigencurves._fitting.fit import Fitted
-from eigencurves._fitting.sparse import predictor_of
-from eigencurves._inference.prediction import Predictor
-from eigencurves.inputs.curves import Curves
+from eigencurves._fitting.fit import Fit
+from eigencurves._fitting.prediction import reconstruct
+from eigencurves.estimators._migrations import MIGRATIONS
+from eigencurves.estimators._record import from_record, to_record
+from eigencurves.estimators._summary import summarise
+from eigencurves.estimators._validation import Layout
+from eigencurves.inputs.forms import Gridded
 from eigencurves.inputs.points import as_points
 
-Model = TypeVar("Model", bound=BaseEstimator)
-
 FORMAT = "eigencurves model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2 * 10**9
 
-# These describe the single curves that were fitted.
-_LEFT_OUT = ("evidence", "weights")
 _POINT_PARAMETERS = ("points", "domain", "knots")
 
 
-def save(model: Model, path: str | os.PathLike[str], time_unit: str | None = None) -> None:
-    """Write `model` to exactly `path`, which is replaced only by a whole file. `time_unit` is
-    that of its points, if a file named it."""
-    fitted = model._fitted
-    entries = dict([*_flatten(fitted), *_flatten(predictor_of(fitted), "predictor.")])
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """An estimator's `parameters` and results. `time_unit` is that of its points, if a file named
+    it."""
+
+    parameters: dict[str, Any]
+    fit: Fit
+    layout: Layout
+    time_unit: str | None = None
+
+
+def save(saved: Saved, path: str | os.PathLike[str]) -> None:
+    """Write to exactly `path`, which is replaced only by a whole file."""
+    entries, layout = to_record(saved.fit), saved.layout
     arrays = {name: each for name, each in entries.items() if isinstance(each, np.ndarray)}
     header = {
         "format": FORMAT,
         "version": VERSION,
+        "model": "FPCA",
         "written_by": __version__,
         "parameters": {
             name: as_points(each) if name in _POINT_PARAMETERS and each is not None else each
-            for name, each in model.get_params().items()
+            for name, each in saved.parameters.items()
         },
         "input": {
-            "dated": model._dated,
-            "time_unit": time_unit,
-            "labels": model._labels,
-            "n_features": getattr(model, "n_features_in_", None),
-            "named": hasattr(model, "feature_names_in_"),
+            "dated": layout.dated,
+            "time_unit": saved.time_unit,
+            "labels": layout.labels,
+            "n_features": layout.n_features,
+            "named": layout.named,
         },
         "values": {name: each for name, each in entries.items() if name not in arrays},
     }
@@ -71,16 +78,16 @@ def save(model: Model, path: str | os.PathLike[str], time_unit: str | None = Non
         draft.unlink(missing_ok=True)
 
 
-def load(path: str | os.PathLike[str], kind: type[Model]) -> Model:
-    """The estimator of class `kind` that `save` wrote."""
+def load(path: str | os.PathLike[str]) -> Saved:
+    """What `save` wrote, in this format or an earlier one."""
     with Path(path).expanduser().open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                header = _header(archive)
+                header = json.loads(_read_array(archive, "header.npy").item())
                 if header["format"] != FORMAT:
                     raise KeyError("format")
                 if header["version"] <= VERSION:
-                    return _restore(header, archive, kind)
+                    return _restore(header, archive)
         except MemoryError:
             raise
         except Exception as error:
@@ -95,39 +102,19 @@ def load(path: str | os.PathLike[str], kind: type[Model]) -> Model:
     )
 
 
-def saved_time_unit(path: Path) -> str | None:
-    """The `time_unit` of a file that `load` has accepted."""
-    with zipfile.ZipFile(path) as archive:
-        unit: str | None = _header(archive)["input"].get("time_unit")
-    return unit
-
-
-def model_with(model: Model, fitted: Fitted, dated: bool, labels: list[str] | None = None) -> Model:
-    """Make `model` the estimator of a result that was found without its `fit`."""
-    for stale in ("n_features_in_", "feature_names_in_"):
-        model.__dict__.pop(stale, None)
-    model.__dict__.update(_result=fitted, _batches=None, _labels=labels, _dated=dated)
-    return model
-
-
-def _restore(header: dict[str, Any], archive: zipfile.ZipFile, kind: type[Model]) -> Model:
+def _restore(header: dict[str, Any], archive: zipfile.ZipFile) -> Saved:
     names = [name for name in archive.namelist() if name != "header.npy"]
     arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("An array is not finite.")
-    entries, source = header["values"] | arrays, header["input"]
-    fitted = replace(_rebuild(Fitted, entries), evidence=_rebuild(Predictor, entries, "predictor."))
-    model = model_with(kind(**header["parameters"]), fitted, source["dated"], source["labels"])
-    if source["n_features"] is not None:
-        model.n_features_in_ = source["n_features"]
-    if source["named"]:
-        model.feature_names_in_ = np.array(source["labels"], dtype=object)
-    _try_out(model)
-    return model
-
-
-def _header(archive: zipfile.ZipFile) -> Any:
-    return json.loads(_read_array(archive, "header.npy").item())
+    if header["version"] > 1 and header["model"] != "FPCA":
+        raise KeyError("model")
+    record, source = header["values"] | arrays, header["input"]
+    for version in range(header["version"], VERSION):
+        record = MIGRATIONS[version](record)
+    layout = Layout("FPCA", *(source[key] for key in ("dated", "labels", "named", "n_features")))
+    _try_out(fit := from_record(record))
+    return Saved(header["parameters"], fit, layout, source.get("time_unit"))
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Any:
@@ -141,36 +128,13 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Any:
     return array
 
 
-def _try_out(model: Model) -> None:
+def _try_out(fit: Fit) -> None:
     """Use every array once, so that one of the wrong shape fails now and not in later work."""
-    fitted = model._fitted
-    components = fitted.components
-    shape = (model.n_components_, len(fitted.mean))
-    if not shape == components.values.shape == components.duals.shape:
+    components, first = fit.components, fit.grid.points[:1]
+    count, size = len(components.eigenvalues), len(fit.grid.points)
+    shapes = components.values.shape, components.duals.shape, (len(components.gram), len(fit.mean))
+    if set(shapes) != {(count, size)} or fit.score_covariance.shape != (count, count):
         raise ValueError("The arrays do not fit together.")
-    model.summary()
-    model.eigenfunctions(model.points_[:1], derivative=1)
-    model.inverse_transform(model.transform(Curves.from_lists([model.points_[:1]], [[0.0]])))
-
-
-def _flatten(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The arrays and scalars in nested dataclasses, under dotted names."""
-    for name in (each.name for each in fields(record) if each.name not in _LEFT_OUT):
-        value = getattr(record, name)
-        if is_dataclass(value):
-            yield from _flatten(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
-
-
-def _rebuild(kind: Any, entries: Mapping[str, Any], prefix: str = "") -> Any:
-    """The reverse of `_flatten`. The classes come from our annotations, never from the file."""
-    hints, found = get_type_hints(kind), {}
-    for name in (each.name for each in fields(kind) if each.name not in _LEFT_OUT):
-        inner = [each for each in (hints[name], *get_args(hints[name])) if is_dataclass(each)]
-        # A field that is newer than the file keeps its default.
-        if prefix + name in entries:
-            found[name] = entries[prefix + name]
-        elif inner and any(entry.startswith(f"{prefix}{name}.") for entry in entries):
-            found[name] = _rebuild(inner[0], entries, f"{prefix}{name}.")
-    return kind(**found)
+    summarise(fit)
+    components.functions(first)
+    reconstruct(fit.model, Gridded(first, fit.mean[None, :1]), first, 0.5)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eigencurves._fitting.fit import Fitted
+from eigencurves._fitting.fit import Fit, Outcome
 from eigencurves._inference.bands import converted
 from eigencurves._inference.path import PathSolver, default_alphas
 from eigencurves._solver.decomposition import SampleMoments
@@ -15,7 +15,7 @@ from eigencurves._spaces.spectral import KnotSpace
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array, Indices, Interval
 from eigencurves.estimators._arguments import check_level
-from eigencurves.estimators._training import Training, on_points
+from eigencurves.estimators._training import Training, band_on_points, on_points
 from eigencurves.inputs.forms import Form
 
 
@@ -34,7 +34,7 @@ class SmoothingPath:
     eigenvalues: Array
     components: Array
     cv_error: Array
-    _fitted: Fitted = field(repr=False)
+    _fitted: Fit = field(repr=False)
     _path: PathSolver = field(repr=False)
     _steps: Indices = field(repr=False)
 
@@ -48,13 +48,13 @@ class SmoothingPath:
         """Limits (A, K, m) that hold all the smoothed components at every α and point at once."""
         check_level(level)
         unit = self._path.component_band(level)
-        return converted(unit, lambda at: on_points(self._fitted, at[self._steps]))
+        return band_on_points(self._fitted, converted(unit, lambda at: at[self._steps]))
 
 
 @serial_blas()
-def smoothing_path(fitted: Fitted, form: Form, alphas: Any) -> SmoothingPath:
+def smoothing_path(outcome: Outcome, form: Form, alphas: Any) -> SmoothingPath:
     """The path through `alphas`, in their order; by default an ascending range about the fit's."""
-    if fitted.kind == "sparse":
+    if (fitted := outcome.fit).noise_free:
         raise ValueError(
             "smoothing_path needs curves on a common grid. Sparse curves are smoothed by their "
             "likelihood, with no α to cross-validate; to smooth further, fit with a given `alpha`."
@@ -67,7 +67,7 @@ def smoothing_path(fitted: Fitted, form: Form, alphas: Any) -> SmoothingPath:
             alphas[unit == fitted.components.alpha] = fitted.alpha
     else:
         alphas = _checked(alphas)
-    training = Training.of(fitted, form)
+    training = Training.of(outcome, form)
     ascending, steps = np.unique(alphas / scale, return_inverse=True)
     path = PathSolver(
         ascending, _samples(training, ascending), training.subsample, fitted.components
@@ -98,7 +98,7 @@ def _checked(alphas: Any) -> Array:
 
 def _samples(training: Training, alphas: Array) -> list[SampleMoments]:
     """The moments for each ascending α, in a space as fine as a fit at that α would take."""
-    fitted, own = training.fitted, training.sample()
+    fitted, own = training.outcome.fit, training.moments()
     if isinstance(own.space, KnotSpace):
         return [own] * len(alphas)
     samples, least = [own], 2 * len(fitted.components.values)
@@ -106,5 +106,6 @@ def _samples(training: Training, alphas: Array) -> list[SampleMoments]:
         # The grid itself may have the breaks of a spline space, but cannot stand in for one.
         latest = None if isinstance(samples[-1].space, GridSpace) else samples[-1].space
         space = space_for(fitted.grid, fitted.settings.penalty, alpha, least, latest)
-        samples.append(samples[-1] if space is latest else training.sample_in(space))
+        known = samples[-1] if space is latest else None
+        samples.append(known or training.curves.moments_in(space, fitted.settings))
     return samples[1:]

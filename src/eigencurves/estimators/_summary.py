@@ -4,7 +4,7 @@ import html
 
 import numpy as np
 
-from eigencurves._fitting.fit import Fitted
+from eigencurves._fitting.fit import Fit
 from eigencurves.inputs.points import point_text
 
 _PENALTIES = {
@@ -27,15 +27,16 @@ class Summary(str):
         return f"<pre>{html.escape(self)}</pre>"
 
 
-def summarise(fitted: Fitted, dated: bool = False) -> Summary:
+def summarise(fitted: Fit, dated: bool = False) -> Summary:
     """What was fitted and chosen, and what each component explains."""
     first, last = (point_text(end, dated) for end in fitted.points[[0, -1]])
-    grid = "" if fitted.kind == "sparse" else f" at {len(fitted.points):,} points"
+    grid = "" if fitted.noise_free else f" at {len(fitted.points):,} points"
     period = f", with period {fitted.axis.length:g}" if fitted.axis.periodic else ""
     noise_origin = "estimated" if fitted.settings.noise is None else "as given"
     lines = [
-        f"Functional PCA of {fitted.n_curves:,.0f} {_KINDS[fitted.kind]}{grid} "
+        f"Functional PCA of {fitted.n_curves:,.0f} {_KINDS[fitted.diagnostics.kind]}{grid} "
         f"from {first} to {last}{period}",
+        *_notes(fitted, dated),
         f"Smoothing:  {_smoothing(fitted)}",
         f"Components: {len(fitted.components.eigenvalues)}, {_count_origin(fitted)}",
         f"Noise:      standard deviation {np.sqrt(fitted.noise_variance):.3g}, {noise_origin}",
@@ -55,30 +56,50 @@ def as_text(label: object) -> str:
     return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
 
 
-def penalty_name(fitted: Fitted) -> str:
+def penalty_name(fitted: Fit) -> str:
     """What counts as roughness."""
     return _PENALTIES[fitted.settings.penalty]
 
 
-def _smoothing(fitted: Fitted) -> str:
+def domain_note(fitted: Fit, dated: bool = False) -> str:
+    """What the integrals leave out of the measured range, if anything."""
+    axis, cuts = fitted.axis, list(fitted.grid.cuts)
+
+    def between(*ends: float) -> str:
+        return " to ".join(point_text(axis.start + axis.length * end, dated) for end in ends)
+
+    notes = [f"{between(0, 1)}, of {between(*axis.reach)} in the data"] * (axis.reach != (0, 1))
+    stretches = [between(*fitted.grid.path[cut : cut + 2]) for cut in cuts[:3]]
+    more = f" and {len(cuts) - 3} more" * (len(cuts) > 3)
+    notes += [f"without {', '.join(stretches)}{more}, where nothing was measured"] * bool(cuts)
+    return "; ".join(notes)
+
+
+def _notes(fitted: Fit, dated: bool) -> list[str]:
+    domain, copies = domain_note(fitted, dated), fitted.diagnostics.n_duplicates
+    notes = [f"Domain:     {domain}"] * bool(domain)
+    notes += [f"Duplicates: {copies:,} left out, as exact copies of another record"] * bool(copies)
+    return notes + ["Iteration:  stopped before it converged"] * (not fitted.diagnostics.converged)
+
+
+def _smoothing(fitted: Fit) -> str:
     chosen = isinstance(fitted.settings.alpha, str)
-    if fitted.kind == "sparse" and not np.any(fitted.alpha):
+    if fitted.noise_free and not np.any(fitted.alpha):
         return f"of the {penalty_name(fitted)}, chosen by the likelihood"
     amount = "one α a component" if np.ndim(fitted.alpha) else f"α = {fitted.alpha:.3g}"
     origin = "chosen by cross-validation" if chosen else "as given"
     return f"{amount} on the {penalty_name(fitted)}, {origin}"
 
 
-def _count_origin(fitted: Fitted) -> str:
-    wanted = fitted.settings.n_components
-    if isinstance(wanted, int) or isinstance(fitted.settings.alpha, np.ndarray):
+def _count_origin(fitted: Fit) -> str:
+    if isinstance(wanted := fitted.settings.wanted, int):
         return "as given"
     if wanted is None:
         return "chosen from the variance and the noise"
     return f"to hold {100 * wanted:g}% of the noise-free variance"
 
 
-def _table(fitted: Fitted) -> list[str]:
+def _table(fitted: Fit) -> list[str]:
     shares = fitted.components.explained / fitted.total_variance
     eigenvalues = fitted.components.eigenvalues * fitted.axis.length
     columns = {

@@ -4,67 +4,71 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigencurves._fitting.fit import Fitted
+from eigencurves._fitting.domain import on_grid
+from eigencurves._fitting.fit import Fit, Outcome
+from eigencurves._fitting.route import OnGrid
 from eigencurves._fitting.scoring import by_curve
-from eigencurves._inference.missing import excess_pull
+from eigencurves._fitting.survey import Survey
+from eigencurves._inference.missing import excess_influence
 from eigencurves._inference.subsample import Subsample, select
-from eigencurves._moments.complete import Complete
-from eigencurves._moments.gappy import Gappy
-from eigencurves._moments.moments import Source
-from eigencurves._moments.projection import Projection
 from eigencurves._solver.decomposition import SampleMoments, single_space
-from eigencurves._sources.dask_arrays import OnCluster, is_dask
-from eigencurves._sources.source import InMemory
-from eigencurves._spaces.space import Space
-from eigencurves.base import EPSILON, Array, Indices
+from eigencurves._sources.dask_arrays import in_memory, source_of
+from eigencurves.base import EPSILON, Array, Interval
 from eigencurves.inputs.forms import Form, Gridded
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The complete or gappy curves of a fit, as a `source` of moments and as a `subsample`."""
+    """The complete or gappy `curves` of a fit, and a `subsample` of them."""
 
-    fitted: Fitted
-    source: Source
+    outcome: Outcome
+    curves: OnGrid
     subsample: Subsample
 
     @staticmethod
-    def of(fitted: Fitted, form: Form) -> "Training":
-        """One pass, which raises unless `form` holds the curves that were fitted."""
+    def of(outcome: Outcome, form: Form) -> "Training":
+        """Raises unless `form` holds the curves that were fitted."""
+        fit = outcome.fit
         if not isinstance(form, Gridded) or not np.array_equal(
-            np.sort(form.column_points), np.sort(fitted.column_points)
+            np.sort(form.column_points), np.sort(fit.column_points)
         ):
             raise not_training_data("its points differ")
-        weights = training_weights(fitted, form)
-        chosen = select(_leverages(fitted, form, weights), weights)
-        unit = fitted.axis.rescale(form)
-        curves = _read(unit, chosen.rows)
-        chunks = (OnCluster if is_dask(form.values) else InMemory)(unit, fitted.weights)
-        filled = (curves if fitted.filler is None else fitted.filler.fill(curves)) - fitted.mean
-        subsample = Subsample(**vars(chosen), curves=filled)
-        if fitted.filler is None:
-            return Training(fitted, Complete(chunks), subsample)
-        excess = excess_pull(curves, filled, chosen.shares, fitted.filler)
-        return Training(fitted, Gappy(chunks, fitted.filler), replace(subsample, excess=excess))
+        weights, is_complete = training_weights(outcome, form), fit.diagnostics.kind == "complete"
+        chosen = select(_leverages(fit, form, weights, is_complete), weights)
+        model = None if is_complete else fit.model.population
+        curves = OnGrid(source_of(form, outcome.weights), fit.axis, fit.grid, model)
+        # Files and clusters are read faster in their own order.
+        ascending = np.sort(chosen.rows)
+        some = in_memory(form.take(ascending)).take(np.searchsorted(ascending, chosen.rows))
+        filled, excess = curves.values(some) - fit.mean, None
+        if model is not None:
+            excess = excess_influence(
+                on_grid(fit.axis, fit.grid, some), filled, chosen.shares, model
+            )
+        return Training(outcome, curves, Subsample(**vars(chosen), curves=filled, excess=excess))
 
-    def sample(self) -> SampleMoments:
-        """The moments that were fitted. A loaded model has to find them again."""
-        fitted = self.fitted
-        if isinstance(fitted.evidence, SampleMoments):
-            return fitted.evidence
-        settings = replace(fitted.settings, alpha=fitted.components.alpha)
-        return self.sample_in(single_space(fitted.grid, settings))
-
-    def sample_in(self, space: Space) -> SampleMoments:
-        """The moments in any space, by one more pass."""
-        return SampleMoments.of(space, self.source.moments(Projection(space)), self.fitted.settings)
+    def moments(self) -> SampleMoments:
+        """Those that were fitted. A loaded model has to find them again."""
+        fit = self.outcome.fit
+        settings = replace(fit.settings, alpha=fit.components.alpha)
+        return self.outcome.moments or self.curves.moments_in(
+            single_space(fit.grid, settings), settings
+        )
 
 
-def on_points(fitted: Fitted, values: Array) -> Array:
-    """Functions on the unit grid (..., m) at the user's points, which a period may reorder."""
-    if fitted.kind != "sparse":
-        values = values[..., np.searchsorted(fitted.grid.points, fitted.axis.unit(fitted.points))]
-    return values / np.sqrt(fitted.axis.length)
+def on_points(fit: Fit, values: Array) -> Array:
+    """Functions on the unit grid (..., m) at the user's points. A period may reorder those, and a
+    column that the grid lacks is interpolated."""
+    unit, flat = fit.axis.unit(fit.points), values.reshape(-1, values.shape[-1])
+    chords = fit.grid.chords(unit if fit.axis.periodic else unit.clip(*fit.grid.points[[0, -1]]))
+    return (chords @ flat.T).T.reshape(*values.shape[:-1], -1) / np.sqrt(fit.axis.length)
+
+
+def band_on_points(fit: Fit, band: Interval) -> Interval:
+    """`on_points` for a band, which has no limits outside the domain."""
+    estimate, lower, upper = (on_points(fit, each) for each in vars(band).values())
+    outside = fit.is_outside(fit.axis.unit(fit.points))
+    return Interval(estimate, np.where(outside, -np.inf, lower), np.where(outside, np.inf, upper))
 
 
 def not_training_data(reason: str) -> ValueError:
@@ -74,50 +78,40 @@ def not_training_data(reason: str) -> ValueError:
     )
 
 
-def training_weights(fitted: Fitted, form: Form) -> Array:
-    """The weight of each curve (n,), if there are as many as were fitted."""
-    weights = np.ones(round(fitted.n_curves)) if fitted.weights is None else fitted.weights
+def training_weights(outcome: Outcome, form: Form) -> Array:
+    """The weight of each curve (n,), if there are as many as were fitted, with the same sums."""
+    fit, weights = outcome.fit, outcome.weights
+    weights = np.ones(round(fit.n_curves)) if weights is None else weights
     if len(form) != len(weights):
         raise not_training_data(f"it has {len(form)} curves, not {len(weights)}")
+    if fit.checksums is not None:
+        found = source_of(form, weights).reduce(Survey.of, Survey.merge).checksums
+        if not np.allclose(found, fit.checksums, rtol=1e-7, atol=0):
+            raise not_training_data("its values differ")
     return weights
 
 
-def _leverages(fitted: Fitted, form: Gridded, weights: Array) -> Array:
+def _leverages(fit: Fit, form: Gridded, weights: Array, is_complete: bool) -> Array:
     """About how much each curve (n,) adds to the sampling variances. The mean and the variance of
-    the scores identify the training curves on the way."""
-    components = fitted.components
+    the scores identify complete curves on the way."""
+    components = fit.components
     orthonormal = np.linalg.solve(np.linalg.cholesky(components.gram), components.duals)
 
-    def complete(centred: Array) -> Array:
+    def read(centred: Array) -> Array:
         scores = centred @ orthonormal.T
-        return np.column_stack([scores, np.square(centred, out=centred) @ fitted.grid.weights])
+        return np.column_stack([scores, np.square(centred, out=centred) @ fit.grid.weights])
 
-    def incomplete(some: Form) -> Array:
-        if fitted.filler is None or not isinstance(some, Gridded):
-            raise not_training_data("it has gaps")
-        unit, fill = fitted.axis.rescale(some), fitted.filler.fill
-        return np.vstack([complete(fill(unit.rows(rows)) - fitted.mean) for rows in unit.blocks()])
-
-    results = np.asarray(by_curve(fitted, form, len(orthonormal) + 1, complete, incomplete))
+    results = np.asarray(by_curve(fit, form, len(orthonormal) + 1, read))
     deviations = np.sqrt(np.maximum(components.explained, 1e-14 * components.explained.max()))
     scores, shares = results[:, :-1] / deviations, weights / weights.sum()
-    rounding = np.abs(fitted.mean).max() + np.sqrt(fitted.total_variance)
+    rounding = np.abs(fit.mean).max() + np.sqrt(fit.total_variance)
     tolerance = 1e-6 + 100 * EPSILON * rounding / deviations
-    if (np.abs(shares @ scores) > tolerance).any():
+    if is_complete and (np.abs(shares @ scores) > tolerance).any():
         raise not_training_data("its mean differs")
     squares = np.square(scores, out=scores)
     surplus = shares @ squares - components.explained / deviations**2
-    # Filled curves vary less than whole ones would have.
-    shortfall = -surplus if fitted.filler is None else -surplus[0] - 0.5
-    tolerance += 100 * EPSILON * fitted.total_variance / deviations**2
-    if (np.maximum(surplus, shortfall) > tolerance).any():
+    tolerance += 100 * EPSILON * fit.total_variance / deviations**2
+    if is_complete and (np.abs(surplus) > tolerance).any():
         raise not_training_data("its variance differs")
     distances = squares.mean(axis=1)
-    return 1 + distances * (distances + results[:, -1] / fitted.total_variance)
-
-
-def _read(curves: Gridded, rows: Indices) -> Array:
-    """Some rows in double precision. Files and clusters are read faster in their own order."""
-    ascending = np.sort(rows)
-    some = Gridded(curves.column_points, np.asarray(curves.values[ascending], dtype=np.float64))
-    return some.rows(np.searchsorted(ascending, rows))
+    return 1 + distances * (distances + results[:, -1] / fit.total_variance)

@@ -1,5 +1,6 @@
 """Arrays, frames and `Curves` become validated forms, by scikit-learn's conventions."""
 
+from dataclasses import dataclass, replace
 from operator import length_hint
 from typing import Any
 
@@ -15,65 +16,87 @@ from eigencurves.inputs.forms import Form, Gridded
 from eigencurves.inputs.points import listing, points_and_dated, points_from_labels
 
 
-def training_form(estimator: Any, X: Any, points: Any) -> Form:
-    """The curves to fit. Records on `estimator` the columns that later input must have."""
-    for stale in ("n_features_in_", "feature_names_in_"):
-        vars(estimator).pop(stale, None)
-    estimator._labels, estimator._dated = None, isinstance(X, Curves) and X.dated
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """How the curves were passed to an estimator, the `owner`, and so how later ones are read.
+
+    `labels` are a frame's columns, which are `named` if they were all strings. `n_features` is the
+    number of columns of an array or a frame.
+    """
+
+    owner: str
+    dated: bool = False
+    labels: list[str] | None = None
+    named: bool = False
+    n_features: int | None = None
+
+    def publish(self, estimator: Any) -> None:
+        """Set or clear the two attributes by which scikit-learn knows the input."""
+        for stale in ("n_features_in_", "feature_names_in_"):
+            vars(estimator).pop(stale, None)
+        if self.n_features is not None:
+            estimator.n_features_in_ = self.n_features
+        if self.named:
+            estimator.feature_names_in_ = np.array(self.labels, dtype=object)
+
+    def form(self, X: Any, column_points: Array) -> Form:
+        """Curves for the fitted estimator: an array by position, a frame by label."""
+        form = with_known_size(self.lazy_form(X, column_points))
+        if len(form) == 0:
+            raise ValueError("There are no curves. Pass at least 1.")
+        return form
+
+    def lazy_form(self, X: Any, column_points: Array) -> Form:
+        """`form` without counting the curves, which could compute a Dask array."""
+        if isinstance(X, Curves):
+            return X.form
+        frame = as_frame(X)
+        if frame is not None and self.labels is not None:
+            return _match_labels(frame, self.labels, column_points)
+        values = as_matrix(X)
+        if frame is not None and self.n_features is None:
+            labelled = points_from_labels(frame.columns)
+            if labelled is not None:
+                return Gridded(labelled, values, _row_labels(frame))
+        if values.shape[1] != len(column_points):
+            raise ValueError(
+                f"X has {values.shape[1]} features, but {self.owner} is expecting "
+                f"{len(column_points)} features as input. For curves on other points, pass Curves."
+            )
+        return Gridded(column_points, values, _row_labels(frame))
+
+
+def training_form(estimator: Any, X: Any, points: Any) -> tuple[Form, Layout]:
+    """The curves for an `estimator` to fit, and their layout, which is published on it."""
+    form, layout = _read(Layout(type(estimator).__name__), X, points)
+    layout.publish(estimator)
+    return form, layout
+
+
+def _read(layout: Layout, X: Any, points: Any) -> tuple[Form, Layout]:
     if isinstance(X, Curves):
         if points is not None:
             raise ValueError("Curves carry their own points. Leave `points` out.")
         if len(X) == 0:
             raise ValueError("There are no curves. Fit at least 2.")
-        return X.form
+        return X.form, replace(layout, dated=X.dated)
     frame = as_frame(X)
     labelled = None if frame is None or points is not None else points_from_labels(frame.columns)
     values = as_matrix(X)
-    estimator.n_features_in_ = values.shape[1]
     if frame is not None:
-        estimator._labels = [str(label) for label in frame.columns]
-        if all(isinstance(label, str) for label in frame.columns):
-            estimator.feature_names_in_ = np.array(frame.columns, dtype=object)
+        named = all(isinstance(label, str) for label in frame.columns)
+        layout = replace(layout, labels=[str(label) for label in frame.columns], named=named)
     if frame is not None and labelled is not None:
-        where, estimator._dated = labelled, points_and_dated(frame.columns[:1])[1]
-    elif points is None:
-        where = np.arange(values.shape[1], dtype=np.float64)
+        where, dated = labelled, points_and_dated(frame.columns[:1])[1]
     else:
-        where, estimator._dated = points_and_dated(points)
+        where, dated = points_and_dated(np.arange(values.shape[1]) if points is None else points)
     if len(where) != values.shape[1]:
         raise ValueError(
             f"`points` has {len(where)} entries but the curves have {values.shape[1]} columns. "
             "Give one point a column, with one curve a row."
         )
-    return with_known_size(Gridded(where, values, _row_labels(frame)))
-
-
-def later_form(estimator: Any, X: Any, column_points: Array) -> Form:
-    """Curves for a fitted estimator: an array by position, a frame by label."""
-    form = with_known_size(lazy_form(estimator, X, column_points))
-    if len(form) == 0:
-        raise ValueError("There are no curves. Pass at least 1.")
-    return form
-
-
-def lazy_form(estimator: Any, X: Any, column_points: Array) -> Form:
-    """`later_form` without counting the curves, which could compute a Dask array."""
-    if isinstance(X, Curves):
-        return X.form
-    frame = as_frame(X)
-    if frame is not None and estimator._labels is not None:
-        return _match_labels(frame, estimator._labels, column_points)
-    values = as_matrix(X)
-    if frame is not None and not hasattr(estimator, "n_features_in_"):
-        labelled = points_from_labels(frame.columns)
-        if labelled is not None:
-            return Gridded(labelled, values, _row_labels(frame))
-    if values.shape[1] != len(column_points):
-        raise ValueError(
-            f"X has {values.shape[1]} features, but {type(estimator).__name__} is expecting "
-            f"{len(column_points)} features as input. For curves on other points, pass Curves."
-        )
-    return Gridded(column_points, values, _row_labels(frame))
+    form = with_known_size(Gridded(where, values, _row_labels(frame)))
+    return form, replace(layout, dated=dated, n_features=len(where))
 
 
 def as_frame(X: Any) -> nw.DataFrame[Any] | None:

@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from eigencurves._fitting.route import fit_chunks
+from eigencurves._fitting.route import fit_source
 from eigencurves._inference.result import Inference
-from eigencurves._sources.source import Chunk, InMemory, Summary
-from eigencurves._spaces.axis import Axis
-from eigencurves.base import Array, Interval
-from eigencurves.estimators._fpca import FPCA
-from eigencurves.estimators._model_file import model_with
+from eigencurves._sources.dask_arrays import source_of
+from eigencurves._sources.sample import sampled
+from eigencurves._sources.source import Chunk, Merge, Result
+from eigencurves.base import Indices, Interval
+from eigencurves.estimators._diagnostics import warn_of_fit
+from eigencurves.estimators._fpca import FPCA, adopt, choices
+from eigencurves.estimators._validation import Layout
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files import Reading, ReadOptions, read_batches
 from eigencurves.inputs.forms import Gridded
 
-_SAMPLE_CURVES = 10_000
+_SAMPLE_CURVES = (100, 10_000)
 _SAMPLE_CELLS = 2**22
-_FEWEST_IN_SAMPLE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +56,16 @@ class LargeFile:
         """Fit `model` to all the curves."""
         first = next(read_batches(self._path, self._options)).curves
         points = _gridded(first).column_points
-        axis = model._axis(points)
-        fitted = fit_chunks(_FileChunks(self, axis), points, axis, model._settings(axis))
-        return model_with(model, fitted, dated=first.dated)
+        outcome = fit_source(_FileSource(self), points, *choices(model, points))
+        warn_of_fit(outcome.fit)
+        return adopt(model, outcome, Layout(type(model).__name__, first.dated))
 
     def inference(self, model: FPCA) -> Inference:
         """The intervals of a fit to the sample alone, with the signs of `model`. They hold for the
         same population, but are wider than all the curves would give."""
         sample = self.survey.reading.curves
-        refit = clone(model).set_params(n_components=model.n_components_).fit(sample)
+        refit = clone(model).set_params(n_components=model.n_components_, domain=model.domain_)
+        refit.fit(sample)
         found = refit.inference(sample)
         likeness = (refit.components_ * model.components_).sum(axis=1, keepdims=True)
         signs = np.where(likeness < 0, -1, 1)
@@ -79,16 +81,16 @@ class LargeFile:
     def __iter__(self) -> Iterator[Curves]:
         """One pass. The first that reaches the end surveys the file on its way."""
         self._passes += 1
-        sample = _Sample() if self._survey is None else None
-        n_curves = 0
+        sample, rows, n_curves, measured = None, np.empty(0, dtype=np.intp), 0, 0
         for reading in read_batches(self._path, self._options):
             n_curves += len(reading.curves)
             self._on_batch(self._passes, n_curves)
-            if sample is not None:
-                sample.add(reading.curves)
+            if self._survey is None:
+                sample, rows = _sampled(sample, rows, reading.curves, n_curves)
+                measured += reading.curves.n_observations
             yield reading.curves
         if sample is not None:
-            self._survey = Survey(replace(reading, curves=sample.curves), n_curves, sample.measured)
+            self._survey = Survey(replace(reading, curves=sample), n_curves, measured)
         elif n_curves != self.survey.n_curves:
             raise ValueError("The file changed while it was being read. Run again on a copy.")
 
@@ -102,45 +104,27 @@ class LargeFile:
 
 
 @dataclass(frozen=True, eq=False)
-class _FileChunks:
-    """The `Chunks` of a file, on the unit axis."""
-
+class _FileSource:
     file: LargeFile
-    axis: Axis
 
-    def reduce(
-        self, work: Callable[[Chunk], Summary], merge: Callable[[Summary, Summary], Summary]
-    ) -> Summary:
-        return reduce(merge, (self._held(batch).reduce(work, merge) for batch in self.file))
+    def reduce(self, work: Callable[[Chunk], Result], merge: Merge[Result]) -> Result:
+        def results(first: int = 0) -> Iterator[Result]:
+            for batch in self.file:
+                yield source_of(_gridded(batch), first=first).reduce(work, merge)
+                first += len(batch)
 
-    def pilot(self, count: int) -> Array:
-        return self._held(self.file.survey.reading.curves).pilot(count)
-
-    def _held(self, curves: Curves) -> InMemory:
-        return InMemory(self.axis.rescale(_gridded(curves)))
+        return reduce(merge, results())
 
 
-class _Sample:
-    """The curves that drew the lowest random keys so far. Taking every k-th one instead could fall
-    in step with the order of the file."""
-
-    curves: Curves
-
-    def __init__(self) -> None:
-        self.measured = 0
-        self._keys = np.empty(0)
-        self._rng = np.random.default_rng(0)
-
-    def add(self, batch: Curves) -> None:
-        self.measured += batch.n_observations
-        affordable = _SAMPLE_CELLS // len(_gridded(batch).column_points)
-        size = min(max(affordable, _FEWEST_IN_SAMPLE), _SAMPLE_CURVES)
-        held = len(self._keys)
-        keys = np.concatenate([self._keys, self._rng.random(len(batch))])
-        kept = np.sort(np.argsort(keys)[:size])
-        new = batch[kept[kept >= held] - held]
-        self.curves = _joined([self.curves[kept[kept < held]], new]) if held else new
-        self._keys = keys[kept]
+def _sampled(
+    held: Curves | None, rows: Indices, batch: Curves, last: int
+) -> tuple[Curves, Indices]:
+    """The sample and its rows, after one more `batch` that ends before the row `last`."""
+    size = int(np.clip(_SAMPLE_CELLS // len(_gridded(batch).column_points), *_SAMPLE_CURVES))
+    known, rows = len(rows), np.r_[rows, last - len(batch) : last]
+    kept = sampled(rows, size)
+    new = batch[kept[kept >= known] - known]
+    return new if held is None else _joined([held[kept[kept < known]], new]), rows[kept]
 
 
 def _joined(parts: Sequence[Curves]) -> Curves:

@@ -37,6 +37,10 @@ class Gridded:
         """A copy of some curves, which keep their names."""
         return Gridded(self.column_points, self.values[rows], _names(self.ids, rows))
 
+    def joined(self, other: "Gridded") -> "Gridded":
+        """These curves and then the `other` ones on the same points, without their names."""
+        return Gridded(self.points, np.vstack([self.rows(slice(None)), other.rows(slice(None))]))
+
     @cached_property
     def counts(self) -> Indices:
         """The number of measurements of each curve, (n,)."""
@@ -119,6 +123,20 @@ class Visits:
         source = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], counts)
         return Visits(offsets, self.points[source], self.values[source], _names(self.ids, rows))
 
+    def part(self, rows: slice) -> "Visits":
+        """A range of the curves, which keep their names."""
+        return self.take(np.arange(*rows.indices(len(self))))
+
+    def joined(self, other: "Visits") -> "Visits":
+        """These curves and then the `other` ones, without their names."""
+        offsets = np.r_[self.offsets, other.offsets[1:] + len(self.points)]
+        return Visits(offsets, np.r_[self.points, other.points], np.r_[self.values, other.values])
+
+    def blocks(self, cells: int = 2**17) -> list[slice]:
+        """Row ranges of about `cells` measurements each."""
+        step = max(cells * len(self) // max(len(self.points), 1), 1)
+        return [slice(start, start + step) for start in range(0, len(self), step)]
+
     def to_visits(self) -> "Visits":
         """Itself, so that either form can be asked for its visits."""
         return self
@@ -130,6 +148,12 @@ class Visits:
 
 
 Form = Gridded | Visits
+
+
+def row_ranges(n_curves: int, width: int) -> list[slice]:
+    """Ranges of curves small enough to hold `width` numbers for each."""
+    step = max(2**21 // width, 64)
+    return [slice(start, min(start + step, n_curves)) for start in range(0, n_curves, step)]
 
 
 def _names(ids: NDArray[Any] | range | None, rows: Indices) -> NDArray[Any]:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from eigencurves.base import Array, Indices
 from eigencurves.inputs.forms import Form, Gridded, Visits
 
-# Long data goes on a grid when it fills this share of the cells.
-_GRID_SHARE = 0.5
+# Curves count as being on a grid when they fill this share of its cells.
+GRID_SHARE = 0.5
 
 
 def as_column(values: Any, name: str, length: int | None = None) -> NDArray[Any]:
@@ -101,7 +101,7 @@ def _duplicates(owners: Indices, points: Array, values: Array) -> Indices:
 def on_common_grid(visits: Visits) -> Gridded | None:
     """The wide form of `visits`, if they fill most of one grid and never repeat a point."""
     grid = np.unique(visits.points)
-    if not len(grid) or len(visits.points) < _GRID_SHARE * len(visits) * len(grid):
+    if not len(grid) or len(visits.points) < GRID_SHARE * len(visits) * len(grid):
         return None
     if ((np.diff(visits.points) == 0) & (np.diff(visits.owners) == 0)).any():
         return None

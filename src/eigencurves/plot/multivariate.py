@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from eigencurves._multivariate.estimator import MultivariateFPCA
+from eigencurves._multivariate.estimator import MultivariateFPCA, layouts_of, parts_of
 from eigencurves.estimators._summary import percent
 from eigencurves.plot import style
 from eigencurves.plot.shapes import Which, chosen
@@ -23,7 +23,7 @@ def joint_modes(
 
     There is a row of panels for each component, with one panel a variable.
     """
-    rows, parts = chosen(which, model.n_components_), model._joined.parts
+    rows, parts = chosen(which, model.n_components_), parts_of(model)
     if axes is None:
         # Imported late, so that drawing on given axes starts no window system.
         import matplotlib.pyplot as plt
@@ -46,6 +46,6 @@ def joint_modes(
             ax.plot(points, mean, color=style.GREY, linewidth=1, label="mean")
             ax.set_title(f"Component {k + 1} ({percent(model.explained_variance_ratio_[k])})")
             ax.set_ylabel(style.plain(name) if isinstance(name, str) else f"Variable {name}")
-            style.point_axis(ax, model._dates[name])
+            style.point_axis(ax, layouts_of(model)[name].dated)
     style.legend(drawn[0])
     return drawn

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from eigencurves._regression.estimator import FPCRegression
+from eigencurves._regression.estimator import FPCRegression, layout_of
 from eigencurves.plot import style
 
 _MOST_INTERVALS = 300
@@ -25,7 +25,7 @@ def coefficient(
     ax.plot(points, model.coefficient(points), color=style.colour(0))
     ax.set_ylabel("Coefficient β")
     style.zero_line(ax)
-    style.point_axis(ax, style.is_dated(model))
+    style.point_axis(ax, layout_of(model).dated)
     return ax
 
 

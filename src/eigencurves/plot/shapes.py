@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from eigencurves.estimators._fpca import FPCA
+from eigencurves.estimators._fpca import FPCA, fit_of
 from eigencurves.estimators._summary import percent
 from eigencurves.plot import style
 
@@ -50,7 +50,7 @@ def modes(
 ) -> list[Axes]:
     """The mean, plus and minus each component at `multiple` standard deviations."""
     points = style.fine_points(model.points_)
-    mean = model._fitted.mean_at(points)
+    mean = fit_of(model).mean_at(points)
     steps = multiple * np.sqrt(model.explained_variance_)[:, None] * model.eigenfunctions(points)
     drawn = _panels(model, which, axes)
     for k, ax in drawn:

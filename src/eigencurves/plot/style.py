@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from eigencurves.base import Array, Interval
+from eigencurves.estimators._fpca import FPCA, record_of
 from eigencurves.estimators._summary import as_text
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -66,8 +67,9 @@ def plain(text: Any) -> str:
 
 
 def is_dated(*sources: Any) -> bool:
-    """Whether any of these models or `Curves` has dates for points."""
-    flags = (getattr(each, name, False) for each in sources for name in ("dated", "_dated"))
+    """Whether any of these models, results or `Curves` has dates for points."""
+    layouts = (record_of(each).layout if isinstance(each, FPCA) else each for each in sources)
+    flags = (getattr(each, "dated", False) for each in layouts)
     return any(flag is True for flag in flags)
 
 

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 
 from eigencurves._fitting import scoring
 from eigencurves.base import Indices
-from eigencurves.estimators._fpca import FPCA
+from eigencurves.estimators._fpca import FPCA, fit_of, form_of
 from eigencurves.estimators._summary import as_text
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.forms import Form, Visits
@@ -27,12 +27,12 @@ def curves(
 ) -> Axes:
     """Up to `most` of the curves as measured, under the mean; if `centred`, less it."""
     ax = style.one_axes(ax)
-    form = model._form(X)
+    form = form_of(model, X)
     visits = measurements(form, np.unique(np.linspace(0, len(form) - 1, most).astype(np.intp)))
     values, mean = visits.values, model.mean_
     if centred:
         points, places = np.unique(visits.points, return_inverse=True)
-        values, mean = values - model._fitted.mean_at(points)[places], 0 * mean
+        values, mean = values - fit_of(model).mean_at(points)[places], 0 * mean
     lines = np.split(np.column_stack([visits.points, values]), visits.offsets[1:-1])
     opacity = float(np.clip(3 / np.sqrt(len(lines)), 0.2, 0.8))
     look: dict[str, Any] = {"color": style.colour(0), "alpha": opacity}
@@ -57,7 +57,7 @@ def scores(
 
     `groups` is one label a curve, or the name of a covariate of `X`.
     """
-    found = scoring.scores(model._fitted, model._form(X))
+    found = scoring.scores(fit_of(model), form_of(model, X))
     labels = _group_labels(X, groups, len(found))
     if model.n_components_ == 1:
         x, y = np.arange(len(found), dtype=np.float64), found[:, 0]
@@ -94,7 +94,7 @@ def reconstruction(
     `subject` is an id of `Curves`, a label in a frame's index, or else a row number;
     by default the first.
     """
-    form = model._form(X)
+    form = form_of(model, X)
     ids = X.ids if isinstance(X, Curves) else form.ids
     names = np.asarray(() if ids is None else ids).astype(str)
     is_row = isinstance(subject, Integral) and str(subject) not in names

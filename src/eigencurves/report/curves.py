@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from eigencurves import plot
 from eigencurves._groups.comparison import GroupComparison
 from eigencurves.base import Indices
+from eigencurves.estimators._fpca import fit_of
 from eigencurves.plot import style
 from eigencurves.plot.subjects import measurements
 from eigencurves.report import words
@@ -127,7 +128,7 @@ def _stand_out(findings: Findings, rows: Indices, ax: Axes) -> None:
         visits = measurements(curves.form, np.array([row]))
         ax.plot(
             visits.points,
-            visits.values - model._fitted.mean_at(visits.points),
+            visits.values - fit_of(model).mean_at(visits.points),
             ".-" if len(visits.points) < _DOTTED_BELOW else "-",
             color=style.colour(place),
             linewidth=1.2,

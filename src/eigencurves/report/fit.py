@@ -6,7 +6,8 @@ from eigencurves import plot
 from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE
 from eigencurves.base import Array, Interval
 from eigencurves.datasets import EL_NINO_FILE
-from eigencurves.estimators._summary import penalty_name, percent
+from eigencurves.estimators._fpca import fit_of
+from eigencurves.estimators._summary import domain_note, penalty_name, percent
 from eigencurves.report import words
 from eigencurves.report.findings import Findings
 from eigencurves.report.layout import Section, picture
@@ -27,6 +28,7 @@ _EL_NINO = (
 
 def read(findings: Findings) -> Section:
     model, curves = findings.model, findings.curves
+    kind, domain = fit_of(model).diagnostics.kind, domain_note(fit_of(model), curves.dated)
     sampled = (
         "The file was too large to hold in memory. The components, their shares and scores.csv "
         "come from all of its curves. The error bars, the pictures of curves and scores, the "
@@ -38,7 +40,9 @@ def read(findings: Findings) -> Section:
     paragraphs = [
         _EL_NINO if findings.request.file == EL_NINO_FILE else "",
         findings.description,
-        _ROUTES[model._fitted.kind],
+        _ROUTES[kind],
+        f"The components describe the axis {'from ' * domain[:1].isdigit()}{domain}."
+        * bool(domain),
         sampled if findings.is_sampled else "",
     ]
     pictures = [
@@ -48,7 +52,7 @@ def read(findings: Findings) -> Section:
             **findings.axis_labels,
         )
     ]
-    if model._fitted.kind == "complete":
+    if kind == "complete":
         pictures.append(
             picture(
                 "The same less the mean: the differences that the components describe.",
@@ -58,7 +62,7 @@ def read(findings: Findings) -> Section:
         )
     else:
         counts = curves.form.counts
-        partial = counts[counts < counts.max()] if model._fitted.kind == "gappy" else counts
+        partial = counts[counts < counts.max()] if kind == "gappy" else counts
         typical = np.median(partial) if len(partial) else counts[0]
         one = curves[int(np.abs(counts - typical).argmin())]
         pictures.append(
@@ -172,9 +176,9 @@ def _why_count(findings: Findings) -> str:
 
 def _why_smoothing(findings: Findings) -> str:
     model = findings.model
-    penalty = f"The components were smoothed by a penalty on their {penalty_name(model._fitted)}."
+    penalty = f"The components were smoothed by a penalty on their {penalty_name(fit_of(model))}."
     cycle = f" They repeat with a period of {model.period:g}." if model.period else ""
-    if model._fitted.kind == "sparse" and not np.any(model.alpha_):
+    if fit_of(model).noise_free and not np.any(model.alpha_):
         return f"{penalty} Its strength was chosen to make the measurements most likely.{cycle}"
     if not isinstance(model.alpha, str):
         if not np.any(model.alpha_):

@@ -27,7 +27,7 @@ class LimitCovariances:
         self._shape = (*alphas.shape, population.count)
         self._matrix = population.covariance.raw.matrix()
         parts = [_linearised(population, alpha) for alpha in alphas.ravel()]
-        self._vectors, self._maps, self._beyond = map(np.concatenate, zip(*parts, strict=True))
+        self._vectors, self._maps, self._outside = map(np.concatenate, zip(*parts, strict=True))
         self._scores = self._vectors @ self._matrix @ self._vectors.T
         covariance = 2 * (self._scores * population.axis.length) ** 2
         self.eigenvalues: Array = covariance.reshape(self._shape * 2)
@@ -40,7 +40,7 @@ class LimitCovariances:
         crossed = loaded @ self._vectors.T
         rest = self._population.kernel(unit[:, None], unit[None]) - modes @ self._matrix @ modes.T
         covariance = np.tensordot(loaded, maps, (2, 2))
-        covariance += np.einsum("k,st,l->kslt", self._beyond, rest, self._beyond)
+        covariance += np.einsum("k,st,l->kslt", self._outside, rest, self._outside)
         covariance *= self._scores[:, None, :, None]
         covariance += np.einsum("ksl,ltk->kslt", crossed, crossed)
         return covariance.reshape((*self._shape, len(unit)) * 2) / self._population.axis.length
@@ -50,7 +50,7 @@ class LimitCovariances:
         unit, modes = self._modes_at(points)
         rest = self._population.kernel(unit, unit) - ((modes @ self._matrix) * modes).sum(axis=1)
         maps = modes @ self._maps
-        variances = ((maps @ self._matrix) * maps).sum(axis=2) + np.outer(self._beyond**2, rest)
+        variances = ((maps @ self._matrix) * maps).sum(axis=2) + np.outer(self._outside**2, rest)
         variances *= self._scores.diagonal()[:, None] / self._population.axis.length
         return np.maximum(variances, 0.0).reshape(*self._shape, len(unit))
 

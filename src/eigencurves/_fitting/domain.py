@@ -1,0 +1,114 @@
+"""The part of the axis on which the curves show their variation, and the grid on that part."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from eigencurves._fitting.survey import ENOUGH_CURVES, Survey
+from eigencurves._spaces.axis import OVERHANG, Axis
+from eigencurves._spaces.grid import Grid
+from eigencurves.base import Array
+from eigencurves.inputs.forms import Form, Gridded, Visits
+
+# An end is thin if it has under this share of the usual density of measurements.
+_THIN = 0.25
+# A step is a stretch cut out of a regular grid if it is so many times as long as each of so many
+# steps on both sides.
+_CUT_RATIO, _CUT_NEIGHBOURS = 10, 8
+
+
+def shown_domain(axis: Axis, survey: Survey) -> Axis:
+    """A provisional `axis` without the ends that nobody has, or that few curves reach thinly."""
+    enough = max(int(min(survey.n_curves**0.5, survey.n_curves / 3, ENOUGH_CURVES)), 1)
+    firsts, lasts = survey.firsts[:enough], survey.lasts[:enough]
+    first, last = firsts[0], lasts[0]
+    if (length := lasts[-1] - firsts[-1]) > 0:
+        below = np.r_[0, survey.counts.cumsum()]
+
+        def furthest(ends: Array) -> float:
+            side = "right" if ends is lasts else "left"
+            totals = below[np.searchsorted(survey.points, ends, side)]  # type: ignore[call-overload]
+            widths = np.abs(ends - ends[-1]) / length
+            dense = np.abs(totals - totals[-1]) >= _THIN * below[-1] * widths
+            return float(ends[np.argmax(dense | (widths <= OVERHANG))])
+
+        first, last = furthest(firsts), furthest(lasts)
+    return axis.narrowed(first, last) if first < last else axis
+
+
+def grid_of(axis: Axis, points: Array, counts: Array | None = None) -> Grid:
+    """The unit grid of the distinct `points` that have any `counts` and any weight in the domain.
+    Stretches that were cut out, or that nobody has, are no part of it."""
+    unit, places = np.unique(axis.unit(points), return_inverse=True)
+    counts = np.ones(len(unit)) if counts is None else np.bincount(places, counts)
+    kept = np.flatnonzero(counts)
+    if len(kept) < 2:
+        raise ValueError(
+            "All the points fall on one place in the period. Check `period`."
+            if axis.periodic
+            else "The curves were measured at 1 point, but need at least 2. Add points."
+        )
+    if axis.reach != (0, 1):
+        kept = kept[Grid(unit[kept]).weights * len(kept) > 1e-9]
+    grid = Grid(unit[kept], axis.periodic)
+    if grid.is_even:
+        return grid
+    mode = "wrap" if axis.periodic else "reflect"
+    runs = sliding_window_view(np.pad(grid.steps, _CUT_NEIGHBOURS, mode), _CUT_NEIGHBOURS).max(1)  # type: ignore[call-overload]
+    around = np.maximum(runs[: len(grid.steps)], runs[_CUT_NEIGHBOURS + 1 :])
+    inside = np.minimum(*(np.arange(len(around))[::way] for way in (1, -1))) >= _CUT_NEIGHBOURS
+    is_cut = (grid.steps > _CUT_RATIO * around) & (inside | axis.periodic)
+    # One empty column is bridged, and so is a run that a thin sample could leave by chance.
+    ends = np.append(kept, kept[0] + len(unit))[: len(grid.steps) + 1]
+    empty, beside = np.diff(ends) - 1, counts[ends % len(unit)]
+    is_cut |= (empty > 1) & (empty * np.minimum(beside[1:], beside[:-1]) >= ENOUGH_CURVES)
+    is_cut &= ~is_cut.all()
+    return Grid(grid.points, axis.periodic, tuple(np.flatnonzero(is_cut).tolist()))
+
+
+def on_grid(axis: Axis, grid: Grid, form: Form) -> Gridded:
+    """Gridded curves on the unit axis, without the columns that are not in the `grid`."""
+    assert isinstance(form, Gridded)
+    unit = axis.unit(form.column_points)
+    places, kept = grid.places(unit)
+    values = form.values if kept.all() else form.values[:, kept]
+    return Gridded(grid.points[places[kept]], values, form.ids)
+
+
+def require_identified(visits: Visits, periodic: bool) -> None:
+    """Refuse visits on the unit axis that leave the covariance of distant points to guesswork."""
+    if len(visits) < 2:
+        raise ValueError("Got 1 curve (n_samples=1), but variation needs at least 2. Add curves.")
+    spans = np.sort(_spans(visits, periodic))
+    if spans[-2] == 0:
+        raise ValueError(
+            "The covariance cannot be identified from one visit for each subject: that does not "
+            "show how a subject's values at two points go together. Check the ids, or add "
+            "subjects with visits at two or more points."
+        )
+    pooled = Visits(np.array([0, len(visits.points)]), visits.points, visits.values)
+    if periodic:
+        # No two points of a circle are more than half of it apart.
+        extent = min(_spans(pooled, periodic)[0], 0.5)
+    else:
+        extent = np.ptp(np.quantile(pooled.points.clip(0, 1), [0.01, 0.99]))
+    reached = spans[-2 if len(spans) < 30 else -3] / max(extent, spans[-2] / 2)
+    if reached < 0.5:
+        raise ValueError(
+            "The covariance cannot be identified from short snippets: distant points never meet "
+            f"in a subject, since hardly any spans more than {reached:.0%} of the range. Add "
+            "subjects followed over half of it, fit a shorter stretch, or measure time from each "
+            "subject's own start."
+        )
+
+
+def _spans(visits: Visits, periodic: bool) -> Array:
+    """The shortest stretch (n,) that holds each subject's visits."""
+    starts, ends = visits.offsets[:-1], visits.offsets[1:] - 1
+    if not periodic:
+        return np.maximum.reduceat(visits.points, starts) - np.minimum.reduceat(
+            visits.points, starts
+        )
+    points = visits.points[np.lexsort((visits.points, visits.owners))]
+    steps = np.diff(points, append=0.0)
+    steps[ends] = 0.0
+    return np.minimum(points[ends] - points[starts], 1 - np.maximum.reduceat(steps, starts))

@@ -1,0 +1,1 @@
+"""The one model of a curve, which stands behind every incomplete curve and every prediction."""

@@ -1,0 +1,75 @@
+"""The fine detail of curves: a stationary process whose spectrum falls by a power law.
+
+Rough curves have no finite rank. Two parameters say more of their tail than many noisy loadings
+could, and they carry a curve's last value into stretches where no curve shows what follows.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import zeta
+
+from eigencurves._spaces.splines import Functions, SplineBasis
+from eigencurves.base import Array, Indices
+
+# From Brownian motion to curves that are three times differentiable.
+_POWERS = (2.0, 8.0)
+# A wave with less than this share of the variance of its own noise counts as white.
+LEAST_SIGNAL = 0.05
+_FEWEST_WAVES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Detail:
+    """The first `count` waves in a `basis`. The j-th has the variance `size`·(1 + j)^−`power`, or
+    about the `floor` if that is more."""
+
+    basis: SplineBasis
+    count: int
+    size: float
+    power: float = 2.0
+    floor: float = 0.0
+
+    @cached_property
+    def functions(self) -> Functions:
+        size, index = self.basis.size, np.arange(self.count)[:, None]
+        places = (np.arange(size) + 0.5) / size
+        if self.basis.periodic:
+            waves = np.cos(2 * np.pi * ((index + 1) // 2 * places - index % 2 / 4))
+        else:
+            # Stopping short of a half-period keeps the waves from being flat at the ends.
+            waves = np.cos(np.pi * index * (0.05 + 0.9 * places))
+        variances = np.maximum(self._variances(index), self.floor / (1 + index / self.count))
+        return Functions(self.basis, np.sqrt(variances) * waves)
+
+    @property
+    def tail(self) -> float:
+        """The variance, at any point, of the waves that are left out."""
+        return self.size * float(zeta(self.power, self.count + 1)) / 2
+
+    def updated(self, excess: Array, fisher: Array) -> "Detail":
+        """A step of Fisher scoring, where the waves' log variances have twice the gradient `excess`
+        (count,) and twice the information `fisher` (count, count)."""
+        logs = np.log1p(self._frequencies(np.arange(self.count)))
+        weights = fisher.sum(axis=1) + 1e-300
+        centre = weights @ logs / weights.sum()
+        design = np.array([np.ones(self.count), centre - logs])
+        information, gradient = design @ fisher @ design.T, design @ excess
+        # Steps are bounded. A faint process says little of its power, which then stays as it is.
+        steps = gradient / (information.diagonal() + np.abs(gradient) / [1.5, 0.5] + [1e-9, 2.0])
+        power = float(np.clip(self.power + steps[1], *_POWERS))
+        size = self.size * np.exp(steps[0] + (power - self.power) * centre)
+        return replace(self, size=float(size), power=power)
+
+    def resolved(self, precision: float, most: int) -> "Detail":
+        """With as many waves as a curve's measurements, of this total `precision`, can show."""
+        most = min(most, 2 * self.basis.size // 3)
+        shown = self._variances(np.arange(most)) * precision / 2 > LEAST_SIGNAL
+        return replace(self, count=min(max(int(shown.sum()), _FEWEST_WAVES), most))
+
+    def _frequencies(self, index: Indices) -> Indices:
+        return (index + 1) // 2 * 2 if self.basis.periodic else index
+
+    def _variances(self, index: Indices) -> Array:
+        return self.size * (1.0 + self._frequencies(index)) ** -self.power

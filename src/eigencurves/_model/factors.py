@@ -1,0 +1,182 @@
+"""The law of a curve, and what a curve's own measurements say about the rest of it.
+
+This is the reduced-rank mixed model of James, Hastie and Sugar (2000), with a precision for every
+measurement. A curve's own noise is shrunk towards the usual one as in Smyth (2004).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from eigencurves._sources.batch import Batch
+from eigencurves._spaces.axis import OVERHANG
+from eigencurves._spaces.splines import Functions
+from eigencurves.base import Array
+
+# A curve's noise and its outlying cells depend on its fit, and the reverse. They settle quickly.
+_REWEIGHTINGS = 3
+# Curves without noise are given this share of their variance, which keeps every solve regular.
+LEAST_NOISE = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The `factors` (F, p) of a `batch` have scores with `means` (n, F) and `covariances`
+    (n, F, F). Each cell has a residual about the fitted curve, and a precision that is zero in a
+    gap, both (n, c). A curve's noise variance is the usual one times its `noise_scales` (n,).
+
+    Curves that share their precisions have one row of those and of the covariances.
+    """
+
+    batch: Batch
+    factors: Array
+    means: Array
+    covariances: Array
+    residuals: Array
+    precisions: Array
+    noise_scales: Array
+
+    @staticmethod
+    def of(batch: Batch, factors: Array, centred: Array, variances: Array) -> "Posterior":
+        """Given `centred` cells whose independent errors have these `variances`."""
+        precisions = batch.seen / variances
+        information = batch.grams(precisions, factors) + np.eye(len(factors))
+        covariances = np.linalg.inv(information)
+        loads = batch.products(precisions * centred, factors)[:, :, None]
+        means = covariances @ loads
+        # An inverse alone loses too many digits when there is hardly any noise.
+        means = (means + covariances @ (loads - information @ means))[:, :, 0]
+        residuals = centred - batch.combine(means, factors)
+        return Posterior(
+            batch, factors, means, covariances, residuals, precisions, np.ones(len(batch))
+        )
+
+    @cached_property
+    def errors(self) -> "CellErrors":
+        own = self.precisions * self.batch.variances(self.covariances, self.factors)
+        leverages = np.clip(own, 0.0, 1 - 1e-6)
+        return CellErrors(self.residuals, self.precisions, leverages, self.noise_scales)
+
+
+@dataclass(frozen=True, eq=False)
+class CellErrors:
+    """What a `Posterior` says of the noise, with the `leverages` (n, c) of cells on their fit."""
+
+    residuals: Array
+    precisions: Array
+    leverages: Array
+    noise_scales: Array
+
+    @cached_property
+    def sums(self) -> tuple[Array, Array]:
+        """Each curve's sum of squared standardised residuals, and its degrees of freedom, (n,)."""
+        squares = np.einsum("nc,nc->n", self.precisions * self.residuals, self.residuals)
+        return squares, np.count_nonzero(self.precisions, axis=1) - self.leverages.sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class FactorModel:
+    """A value is mean(t) + factors(t)·z + remainder + noise, on the unit axis.
+
+    z is standard normal. The factors are the `loadings`, which were learnt; the waves of a
+    stationary process of fine `detail`; and the `errors` of the fit, which act on a new curve as
+    further variation. What the detail and the errors have beyond their factors is taken as white.
+    Its variances, `remainder` and `error_variance`, and that of a usual curve's `noise`, are given
+    at the `nodes`.
+
+    A curve's own noise variance is the usual one times a scaled inverse χ² with `noise_freedom`.
+    A cell further than `outlier_limit` standard deviations from what the others predict counts as
+    just so noisy that it lies at that limit. `freedom` is that of the fit, for Student's quantiles.
+    """
+
+    mean: Functions
+    loadings: Functions
+    detail: Functions
+    errors: Functions
+    nodes: Array
+    remainder: Array
+    error_variance: Array
+    noise: Array
+    noise_freedom: float
+    outlier_limit: float
+    freedom: float
+
+    @property
+    def rank(self) -> int:
+        return len(self.loadings)
+
+    @property
+    def n_factors(self) -> int:
+        return self.rank + len(self.detail) + len(self.errors)
+
+    @cached_property
+    def population(self) -> "FactorModel":
+        """The estimate of the curves' own law, without the errors of the fit."""
+        return replace(self, errors=self.errors[:0], error_variance=0 * self.nodes)
+
+    def in_units(self, level: float, scale: float) -> "FactorModel":
+        """The model of `level` plus `scale` times the values."""
+        groups = self.loadings, self.detail, self.errors
+        return FactorModel(
+            replace(self.mean, coefficients=level + scale * self.mean.coefficients),
+            *(replace(each, coefficients=scale * each.coefficients) for each in groups),
+            self.nodes,
+            *(scale**2 * each for each in (self.remainder, self.error_variance, self.noise)),
+            self.noise_freedom,
+            self.outlier_limit,
+            self.freedom,
+        )
+
+    def mean_at(self, points: Array) -> Array:
+        return self.mean(self.places(points))[0]
+
+    def factors(self, points: Array) -> Array:
+        """(F, points), with the loadings first."""
+        places, groups = self.places(points), (self.detail, self.errors)
+        return np.vstack([self.loadings(places), *(each(places) for each in groups if len(each))])
+
+    def variances(self, points: Array) -> tuple[Array, Array]:
+        """Those of all that is white in a curve, and of the usual noise, each (points,)."""
+        places, start = self.places(points), self.nodes[0]
+        if self.mean.basis.periodic:
+            places = start + (places - start) % 1.0
+        white = np.interp(places, self.nodes, self.remainder + self.error_variance)
+        return white, np.interp(places, self.nodes, self.noise)
+
+    def condition(self, batch: Batch, earlier: CellErrors | None = None) -> Posterior:
+        """Condition each curve on its measurements. With the `earlier` errors of the same batch
+        under a similar model, one reweighting is enough."""
+        factors, centred = self.factors(batch.points), batch.minus(self.mean_at(batch.points))
+        white, noise = map(batch.cells, self.variances(batch.points))
+
+        def reweighted(errors: CellErrors) -> Posterior:
+            squares, freedom = errors.sums
+            scales = 1 + (errors.noise_scales * squares - freedom) / (freedom + self.noise_freedom)
+            # Each cell is judged by the fit to the others, which it cannot drag towards itself.
+            spare = 1 - errors.leverages
+            predictive = errors.leverages / (spare * errors.precisions + ~batch.seen)
+            least = np.square(errors.residuals / (self.outlier_limit * spare)) - predictive
+            variances = np.maximum(white + scales[:, None] * noise, least, out=least)
+            return replace(Posterior.of(batch, factors, centred, variances), noise_scales=scales)
+
+        if earlier is not None:
+            return reweighted(earlier)
+        signal = batch.cells(np.einsum("kp,kp->p", factors, factors))
+        least = np.square(centred / self.outlier_limit) - signal
+        found = Posterior.of(batch, factors, centred, np.maximum(white + noise, least))
+        for _ in range(_REWEIGHTINGS):
+            found = reweighted(found.errors)
+        return found
+
+    def places(self, points: Array) -> Array:
+        """Where some points lie on the axis of the splines."""
+        return points if self.mean.basis.periodic else compressed(points)
+
+
+def compressed(points: Array) -> Array:
+    """The axis of the model's splines: the unit one, but logarithmic well beyond the domain, so
+    that one distant visit has no long lever on the slopes at its end."""
+    inside = np.clip(points, -OVERHANG, 1 + OVERHANG)
+    beyond = (points - inside) / (2 * OVERHANG)
+    return inside + 2 * OVERHANG * np.sign(beyond) * np.log1p(np.abs(beyond))

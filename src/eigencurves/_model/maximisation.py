@@ -1,0 +1,133 @@
+"""The M-step, with the parameter expansion of Liu, Rubin and Wu (1998)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eigencurves._model.detail import Detail
+from eigencurves._model.expectation import NOISE_FREEDOMS, Sums
+from eigencurves._model.factors import LEAST_NOISE, FactorModel
+from eigencurves._model.smoother import Splines, System
+from eigencurves.base import EPSILON, Array
+
+# Gaussian noise goes beyond this many standard deviations in one cell of 370.
+OUTLIER_LIMIT = 3.0
+# A quieter stretch than this share of the mean noise would leave the others no digits.
+_QUIETEST = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """What is estimated, for values of about unit spread. The noise is `least_noise` or more."""
+
+    mean: Splines
+    loadings: Splines
+    log_noise: Splines
+    detail: Detail
+    noise_freedom: float
+    least_noise: float
+
+    def model(self, nodes: Array, n_curves: float) -> FactorModel:
+        loadings, detail = self.loadings.functions, self.detail.functions
+        signal = sum(np.square(each.coefficients).sum(axis=0).mean() for each in (loadings, detail))
+        return FactorModel(
+            self.mean.functions,
+            loadings,
+            detail,
+            loadings[:0],
+            nodes,
+            np.full(len(nodes), LEAST_NOISE * signal + EPSILON**1.5),
+            np.zeros(len(nodes)),
+            np.exp(self.log_noise.functions(nodes)[0]),
+            self.noise_freedom,
+            OUTLIER_LIMIT,
+            n_curves - 1,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """New `parameters` from some `sums`. The mean and then each loading had one of the `systems`,
+    took so many degrees of `freedom` (1 + R,), and left these `gradients` (1 + R, nodes)."""
+
+    parameters: Parameters
+    sums: Sums
+    systems: list[System]
+    freedom: Array
+    gradients: Array
+
+    @property
+    def variances(self) -> Array:
+        """Those of the functions at the nodes, had the scores been known, (1 + R, nodes)."""
+        return np.array([system.variances for system in self.systems])
+
+    @property
+    def precision(self) -> float:
+        """The total over the measurements of an average curve."""
+        return float(self.systems[0].precision.sum()) / self.sums.n_curves
+
+
+def maximise(old: Parameters, sums: Sums, factors: Array, pace: float) -> Update:
+    """One function at a time, where the model had these `factors` (F, nodes). A `pace` under 1
+    damps the penalties, whose updates could otherwise circle."""
+    rank, moments = len(old.loadings.coefficients), sums.moments
+    gradients, precisions = sums.gradients.copy(), np.einsum("kkp->kp", sums.curvatures)
+    shifts, freedom = np.zeros((1 + rank, len(factors))), np.zeros(1 + rank)
+    systems: list[System] = []
+    fitted = []
+    # The mean trades with every factor's mean, and a loading with its regression on the detail.
+    for splines, own, first in ((old.mean, slice(1), 0), (old.loadings, slice(1, None), rank)):
+        smoother, coefficients = splines.smoother, splines.coefficients.copy()
+        weights = splines.weights.copy()
+        for row, system in enumerate(smoother.systems(precisions[own], weights)):
+            k = len(systems)
+            prior = moments[k, k], (moments[k, 1:] - moments[k, : rank + 1] @ shifts)[first:]
+            step = smoother.step(coefficients[row], system, gradients[k], factors[first:], prior)
+            shifts[k, first:], freedom[k] = step.shift, step.freedom
+            change = smoother.design @ (step.coefficients - coefficients[row]) - shifts[k] @ factors
+            gradients -= sums.curvatures[k] * change
+            coefficients[row] = step.coefficients
+            weights[row] = system.weights * (step.weights / system.weights) ** pace
+            systems.append(system)
+        fitted.append(Splines(smoother, coefficients, weights))
+    # As in restricted likelihood, the fitted functions have used up some of the curves.
+    spared = 1 - min((1 + rank) / sums.n_curves, 0.5)
+    expected = (sums.n_curves - sums.covariances.diagonal()) * spared
+    excess = (sums.products.diagonal()[1:] - expected)[rank:]
+    evidence = np.exp(sums.noise_evidence - sums.noise_evidence.max())
+    new = replace(
+        old,
+        mean=fitted[0],
+        loadings=_expanded(fitted[1], sums, shifts[0, :rank]),
+        log_noise=_log_noise(old, sums, sum(each.precision * each.variances for each in systems)),
+        detail=old.detail.updated(excess, sums.fisher[rank:, rank:]),
+        noise_freedom=1 / np.average(1 / NOISE_FREEDOMS, weights=evidence),
+    )
+    return Update(new, sums, systems, freedom, gradients)
+
+
+def _expanded(loadings: Splines, sums: Sums, centre: Array) -> Splines:
+    """Take in the scores' own covariance about their `centre`, and turn to the principal axes."""
+    about, n = np.column_stack([-centre, np.eye(len(centre))]), sums.n_curves
+    moments = sums.moments[: len(centre) + 1, : len(centre) + 1]
+    root = np.linalg.cholesky(about @ moments @ about.T / max(n - 1, n / 2)).T
+    values = root @ (loadings.smoother.design @ loadings.coefficients.T).T
+    mix = np.linalg.eigh(values * sums.freedom @ values.T)[1].T[::-1] @ root
+    weights = 1 / (mix**2 @ (1 / loadings.weights))
+    return Splines(loadings.smoother, mix @ loadings.coefficients, weights)
+
+
+def _log_noise(old: Parameters, sums: Sums, used: Array) -> Splines:
+    """The overall level moves at once, and its shape by a step of Fisher scoring. The mean and the
+    loadings have `used` so many degrees of freedom at each node."""
+    smoother = old.log_noise.smoother
+    freedom = sums.freedom * np.maximum(1 - used / (sums.counts + 1e-300), 0.1)
+    ratio = sums.squares.sum() / freedom.sum() + EPSILON
+    squares = sums.squares / ratio
+    # Where the residuals are far too large, Fisher's information alone would overshoot.
+    precision = np.maximum(freedom, (squares + freedom) / 2) / 2
+    (system,) = smoother.systems(precision[None], old.log_noise.weights)
+    step = smoother.step(old.log_noise.coefficients[0], system, (squares - freedom) / 2)
+    logs = step.coefficients + np.log(ratio) + np.log(sums.n_curves / sums.inverse_scales) / 2
+    least = max(_QUIETEST * sums.noise / sums.counts.sum(), old.least_noise, EPSILON**2)
+    return Splines(smoother, np.maximum(logs, np.log(least))[None], step.weights[None])

@@ -1,0 +1,126 @@
+"""The sample on which the model's rank is sought, and the new loadings that it suggests."""
+
+from dataclasses import replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from eigencurves._model.expectation import Sums
+from eigencurves._model.factors import CellErrors, FactorModel, Posterior
+from eigencurves._model.maximisation import Update
+from eigencurves._model.schedule import Schedule, refined
+from eigencurves._model.smoother import Splines, projected
+from eigencurves._moments.scatter import Scatter
+from eigencurves._solver.noise import noise_edge
+from eigencurves._sources.batch import Batch
+from eigencurves.base import Array
+
+_FEWEST_BINS = 8
+_MOST_BINNED = 2**22
+_MOST_SHARP = 4
+
+
+class Pilot:
+    """Batches in memory, with their latest `posteriors`, from which the next E-step starts."""
+
+    def __init__(self, batches: list[Batch], schedule: Schedule) -> None:
+        self.batches, self.schedule = batches, schedule
+        self.posteriors: list[Posterior] = []
+        self.n_curves = sum(float(batch.weights.sum()) for batch in batches)
+        self._places = [schedule.places(batch.points) for batch in batches]
+
+    def expect(self, model: FactorModel, update: Update | None) -> Sums:
+        """The E-step, after the `update` that the last one led to."""
+        if update is None:
+            self.posteriors = [model.condition(batch) for batch in self.batches]
+        else:
+            self.posteriors = [
+                model.condition(found.batch, _on_fit(found, update.variances[:, places]))
+                for found, places in zip(self.posteriors, self._places, strict=True)
+            ]
+        size = len(self.schedule.points)
+        pairs = zip(self.posteriors, self._places, strict=True)
+        return reduce(add, (Sums.of(model, found, places, size) for found, places in pairs))
+
+    def with_sharp_loadings(self, loadings: Splines, most: int) -> Splines:
+        """Add up to `most` loadings along which the residuals vary more than noise would make
+        them. They can be finer than the detail, and than the present basis."""
+        for scores in self._residual_scores(min(most, _MOST_SHARP)):
+            sums = np.zeros((2, 1, len(self.schedule.points)))
+            for found, places in zip(self.posteriors, self._places, strict=True):
+                # A sharp feature has so far passed for outliers, which must not discount it.
+                own, batch = scores[found.batch.rows, None], found.batch
+                weighted = (batch.weights / found.noise_scales)[:, None] * own
+                usual = found.precisions * found.noise_scales[:, None]
+                usual = batch.seen * usual.max(axis=1, keepdims=True)
+                np.add.at(sums[0, 0], places, batch.totals(usual * found.residuals, weighted)[0])
+                np.add.at(sums[1, 0], places, batch.totals(usual, weighted * own)[0])
+            loadings = _with_regression(loadings, *sums)
+        return loadings
+
+    def _residual_scores(self, most: int) -> Array:
+        """Standardised scores (k, n) of the binned residuals, at the resolution at which the first
+        stands out most from the edge of noise."""
+        counts, n = self.schedule.counts, sum(map(len, self.batches))
+        quantiles = (counts.cumsum() - counts / 2) / counts.sum()
+        measured = sum(int(batch.counts.sum()) for batch in self.batches)
+        finest = min(2 * len(counts) - 1, measured // _FEWEST_BINS, _MOST_BINNED // n)
+        size, best, scores = _FEWEST_BINS, 1.0, np.empty((0, n))
+        while size <= finest and most > 0:
+            bins = np.arange(len(counts))
+            if size < len(counts):
+                bins = np.unique((quantiles * size).astype(int), return_inverse=True)[1]
+            binned, freedom = np.zeros((2, n, bins[-1] + 1))
+            for found, places in zip(self.posteriors, self._places, strict=True):
+                batch, cells = found.batch, np.sqrt(found.precisions) * found.residuals
+                spare, where = batch.seen - found.errors.leverages, (bins[places], bins[-1] + 1)
+                binned[batch.rows] = batch.binned(cells, *where)
+                freedom[batch.rows] = batch.binned(spare, *where)
+            # One outlier in a bin of few measurements must not pass for a component.
+            binned /= np.sqrt(freedom.sum(axis=0) + 9)
+            variances, directions = Scatter.of(binned).leading(most)
+            ratios = variances * n / noise_edge(*np.array(binned.shape, dtype=float)) / 1.1
+            if ratios[0] > best:
+                best, scores = ratios[0], directions[ratios > 1] @ binned.T
+            size *= 2
+        return scores / np.sqrt(np.square(scores).mean(axis=1, keepdims=True))
+
+
+def smooth_loadings(update: Update, count: int) -> Array:
+    """The coefficients of `count` new loadings: the principal axes of the curves' own detail."""
+    parameters, sums = update.parameters, update.sums
+    smoother, own = parameters.loadings.smoother, slice(-parameters.detail.count, None)
+    root = np.linalg.cholesky(sums.moments[own, own] / sums.n_curves).T
+    waves = parameters.detail.functions.mixed(root)
+    values = waves(smoother.nodes)
+    turn = np.linalg.eigh(values * sums.freedom @ values.T)[1].T[::-1]
+    return projected(waves.mixed(turn[:count]), smoother.basis).coefficients
+
+
+def _on_fit(found: Posterior, variances: Array) -> CellErrors:
+    """The errors, with each cell's leverage on the mean and the loadings counted in. Among few
+    curves, one that seems quiet would otherwise draw the fit to itself, and seem quieter still."""
+    batch, errors = found.batch, found.errors
+    squares = np.column_stack([np.ones(len(batch)), found.means[:, : len(variances) - 1] ** 2])
+    own = found.precisions * batch.combine(batch.weights[:, None] * squares, variances)
+    return replace(errors, leverages=errors.leverages + (1 - errors.leverages) * own.clip(0, 0.9))
+
+
+def _with_regression(loadings: Splines, gradient: Array, precision: Array) -> Splines:
+    """Add the smooth function with this `gradient` at zero and `precision`, both (1, nodes)."""
+    new, rounds = Splines.zeros(loadings.smoother, 1), 0
+    while rounds < 3:
+        smoother = new.smoother
+        (system,) = smoother.systems(precision, new.weights)
+        step = smoother.step(0 * new.coefficients[0], system, gradient[0])
+        left = gradient - precision * (smoother.design @ step.coefficients)
+        basis = refined(smoother.basis, smoother.nodes, left, precision)
+        new = Splines(smoother, step.coefficients[None], step.weights[None]).moved(basis)
+        rounds += basis is smoother.basis
+    old = loadings.moved(new.smoother.basis)
+    coefficients, weights = (
+        np.r_[old.coefficients, new.coefficients],
+        np.r_[old.weights, new.weights],
+    )
+    return Splines(old.smoother, coefficients, weights)

@@ -1,0 +1,70 @@
+"""A bounded sample of the curves, which is the same however they are cut into chunks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigencurves._sources.source import Chunk, InMemory, Merge, Result, Source
+from eigencurves.base import Array, Indices
+from eigencurves.inputs.forms import Form
+
+_VALUES = 2**17
+_FEWEST_CURVES = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A copy of the `size` curves at most whose `rows` have the lowest keys, with `weights`."""
+
+    rows: Indices
+    curves: Form
+    weights: Array
+    size: int
+
+    @staticmethod
+    def of(chunk: Chunk, size: int) -> "Sample":
+        weights = np.ones(len(chunk.curves)) if chunk.weights is None else chunk.weights
+        counted = np.flatnonzero(weights)
+        kept = counted[sampled(chunk.first + counted, size)]
+        return Sample(chunk.first + kept, chunk.curves.take(kept), weights[kept], size)
+
+    def merge(self, other: "Sample") -> "Sample":
+        rows, weights = np.r_[self.rows, other.rows], np.r_[self.weights, other.weights]
+        kept = sampled(rows, self.size)
+        curves = self.curves.joined(other.curves).take(kept)  # type: ignore[arg-type]
+        return Sample(rows[kept], curves, weights[kept], self.size)
+
+
+def sampled(rows: Indices, size: int) -> Indices:
+    """The places, in order, of the `size` among `rows` that have the lowest keys. Multiples of the
+    golden ratio spread evenly over sorted curves, and fall in step with no regular order."""
+    if len(rows) <= size:
+        return np.arange(len(rows))
+    return np.sort(np.argpartition(rows * (5**0.5 - 1) / 2 % 1, size)[:size])
+
+
+def sample_size(values_a_curve: float) -> int:
+    """Enough curves to show the model's shapes, but fewer on a very long grid."""
+    fewest = np.clip(8 * _VALUES / values_a_curve, _FEWEST_CURVES / 4, _FEWEST_CURVES)
+    return int(max(_VALUES / values_a_curve, fewest))
+
+
+def reduce_and_sample(
+    source: Source, work: Callable[[Chunk], Result], merge: Merge[Result], size: int
+) -> tuple[Result, Sample]:
+    """`source.reduce`, and a sample from the same pass."""
+    if isinstance(source, InMemory):
+        return source.reduce(work, merge), Sample.of(source.whole, size)
+    return source.reduce(
+        lambda chunk: (work(chunk), Sample.of(chunk, size)),
+        lambda one, other: (merge(one[0], other[0]), one[1].merge(other[1])),
+    )
+
+
+def draw(source: Source, values_a_curve: float) -> Sample:
+    """A sample, by a pass of its own unless the curves are in memory."""
+    size = sample_size(values_a_curve)
+    if isinstance(source, InMemory):
+        return Sample.of(source.whole, size)
+    return source.reduce(lambda chunk: Sample.of(chunk, size), Sample.merge)
