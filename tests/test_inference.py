@@ -75,7 +75,7 @@ def test_influences_are_the_derivatives_of_the_fit(size, settings, tolerance):
     curves = brownian(points, n=30)
     model = FPCA(3, points=points, noise=0, **settings).fit(curves)
     fitted, length = model._fitted, model._fitted.axis.length
-    training = Training.of(fitted, model._form(curves))
+    training = Training.of(model._outcome, form_of(model, curves))
     sample = training.moments()
     linear = Linearisation(sample.covariance, training.subsample)
     on_eigenvalues, on_components = refitted_influences(

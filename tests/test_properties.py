@@ -127,8 +127,8 @@ def test_the_chosen_alpha_repeats_the_fit(alpha, m):
 
 
 def components_in(space, curves, alpha):
-    chunks = InMemory(Gridded(space.grid.points, curves))
-    moments = Complete(chunks).moments(Projection(space))
+    source = InMemory(Chunk(Gridded(space.grid.points, curves)))
+    moments = complete_moments(source, Projection(space))
     return solve(Covariance.of(space, moments, noise=0.1), alpha, 3).values
 
 

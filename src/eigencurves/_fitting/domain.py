@@ -70,7 +70,7 @@ def on_grid(axis: Axis, grid: Grid, form: Form) -> Gridded:
     assert isinstance(form, Gridded)
     unit = axis.unit(form.column_points)
     places, kept = grid.places(unit)
-    values = form.values if kept.all() else form.values[:, kept]
+    values = form.values if kept.all() else form.values[:, np.flatnonzero(kept)]
     return Gridded(grid.points[places[kept]], values, form.ids)
 
 

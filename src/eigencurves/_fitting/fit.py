@@ -59,7 +59,8 @@ class Fit:
     `column_points` are the columns of the input, in its order and units; for long sparse data they
     are the grid. All else is on the unit axis: `mean` (m,) and `components` on `grid`, and the
     `score_covariance` (K, K). These describe the curves as measured, or if `noise_free`, without
-    their noise. The `checksums` of incomplete curves are those of their `Survey`.
+    their noise. The `spectrum` (K + 1,) is always without noise and smoothing; it is empty unless
+    there is one positive α, whose bias it shows. The `checksums` of incomplete curves are those of their `Survey`.
     """
 
     axis: Axis
@@ -69,6 +70,7 @@ class Fit:
     mean: Array
     components: Components
     score_covariance: Array
+    spectrum: Array
     total_variance: float
     noise_variance: float
     n_curves: float

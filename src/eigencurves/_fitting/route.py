@@ -139,6 +139,7 @@ def complete_outcome(
 ) -> Outcome:
     """Of complete curves. Their model is given, or is left to be fitted to a sample."""
     moments, coordinates = found.sample, found.components.coordinates
+    is_smoothed = np.ndim(found.components.alpha) == 0 and found.components.alpha > 0
     fit = Fit(
         axis,
         settings,
@@ -147,6 +148,7 @@ def complete_outcome(
         moments.moments.mean,
         found.components,
         moments.covariance.raw.times(coordinates) @ coordinates.T,
+        moments.spectrum(len(coordinates) + 1) if is_smoothed else np.empty(0),
         moments.total_variance,
         moments.noise.variance,
         moments.moments.count,
@@ -180,22 +182,19 @@ def _estimate(
         replace(sample, curves=axis.rescale(sample.curves)),
     )
     visits = sample.curves.to_visits()
-    values = visits.values
     require_identified(visits, axis.periodic)
     least_rank = settings.wanted if isinstance(settings.wanted, int) else 0
     check_count(least_rank, survey.n_curves)
     schedule = survey.schedule(axis, is_grid)
     estimation = Estimation(sample, schedule, settings, least_rank * is_sparse)
+    # On a grid it can be seen whether curves differ, even by a trace of their mean.
+    differ = is_grid and len(np.unique(visits.values)) > len(schedule.points)
+    if not (differ or estimation.varies):
+        raise no_variation()
     missing = 1.0 if is_sparse else estimation.missing_share
     if missing**2 * (survey.n_curves / len(sample.rows) - 1) > _SAMPLING_COST:
         estimation.finish_on(Prepared(source, axis.rescale))
-    estimate = estimation.estimate()
-    model = estimate.model.population
-    variances = np.square(model.factors(schedule.points)).sum(axis=0)
-    variances += np.add(*model.variances(schedule.points))
-    if variances.mean() <= (1e-7 * np.ptp(values)) ** 2 or not np.ptp(values):
-        raise no_variation()
-    return estimate
+    return estimation.estimate()
 
 
 def _refuse_artefacts(fit: Fit) -> None:

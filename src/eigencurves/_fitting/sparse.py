@@ -29,7 +29,8 @@ def sparse_fit(
     """Solve on a regular grid over the points that were `measured`."""
     model, alpha, wanted = estimate.model.population, settings.alpha, settings.wanted
     grid = _regular_grid(model, measured, has_cuts=columns is not None)
-    variances = spectrum(model, grid)
+    factors = model.factors(grid.points) * np.sqrt(grid.weights)
+    variances = np.linalg.svd(factors, compute_uv=False) ** 2
     total = variances.sum() + float(model.variances(grid.points)[0] @ grid.weights)
     if not isinstance(count := wanted, int):
         count = count_for_share(variances, total, count or AUTO_SHARE)
@@ -50,6 +51,7 @@ def sparse_fit(
         model.mean_at(grid.points),
         components,
         covariance.raw.times(components.coordinates) @ components.coordinates.T,
+        np.empty(0),
         float(total),
         estimate.noise,
         survey.weight,
@@ -63,12 +65,6 @@ def model_covariance(model: FactorModel, grid: Grid, settings: Settings) -> Cova
     """The noise-free covariance, in the space for these `settings`, which fix α."""
     space = single_space(grid, settings)
     return Covariance(space, Scatter.of(space.read(model.population.factors(grid.points))))
-
-
-def spectrum(model: FactorModel, grid: Grid) -> Array:
-    """The descending eigenvalues of the noise-free covariance."""
-    factors = model.population.factors(grid.points)
-    return np.linalg.svd(factors * np.sqrt(grid.weights), compute_uv=False) ** 2
 
 
 def _regular_grid(model: FactorModel, measured: Grid, has_cuts: bool) -> Grid:

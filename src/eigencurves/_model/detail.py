@@ -17,18 +17,21 @@ from eigencurves.base import Array, Indices
 _POWERS = (2.0, 8.0)
 # A wave with less than this share of the variance of its own noise counts as white.
 LEAST_SIGNAL = 0.05
-_FEWEST_WAVES = 4
+# Waves that the loadings cannot have taken, without which the detail could not show itself.
+_SPARE_WAVES = 6
 
 
 @dataclass(frozen=True, eq=False)
 class Detail:
     """The first `count` waves in a `basis`. The j-th has the variance `size`·(1 + j)^−`power`, or
-    about the `floor` if that is more."""
+    about the `floor` if that is more. Below the `knee`, where loadings have taken over, the
+    spectrum is flat."""
 
     basis: SplineBasis
     count: int
     size: float
     power: float = 2.0
+    knee: int = 0
     floor: float = 0.0
 
     @cached_property
@@ -56,20 +59,21 @@ class Detail:
         centre = weights @ logs / weights.sum()
         design = np.array([np.ones(self.count), centre - logs])
         information, gradient = design @ fisher @ design.T, design @ excess
-        # Steps are bounded. A faint process says little of its power, which then stays as it is.
-        steps = gradient / (information.diagonal() + np.abs(gradient) / [1.5, 0.5] + [1e-9, 2.0])
-        power = float(np.clip(self.power + steps[1], *_POWERS))
-        size = self.size * np.exp(steps[0] + (power - self.power) * centre)
+        ratio = np.clip(1 + gradient[0] / (information[0, 0] + 1e-9), 0.05, 8.0)
+        # A faint process says little of its power, which then stays as it is.
+        step = gradient[1] / (information[1, 1] + 2 * abs(gradient[1]) + 2)
+        power = float(np.clip(self.power + step, *_POWERS))
+        size = self.size * ratio * np.exp((power - self.power) * centre)
         return replace(self, size=float(size), power=power)
 
-    def resolved(self, precision: float, most: int) -> "Detail":
+    def resolved(self, precision: float, rank: int, most: int) -> "Detail":
         """With as many waves as a curve's measurements, of this total `precision`, can show."""
         most = min(most, 2 * self.basis.size // 3)
         shown = self._variances(np.arange(most)) * precision / 2 > LEAST_SIGNAL
-        return replace(self, count=min(max(int(shown.sum()), _FEWEST_WAVES), most))
+        return replace(self, count=min(max(int(shown.sum()), rank + _SPARE_WAVES), most), knee=rank)
 
     def _frequencies(self, index: Indices) -> Indices:
-        return (index + 1) // 2 * 2 if self.basis.periodic else index
+        return np.maximum((index + 1) // 2 * 2 if self.basis.periodic else index, self.knee)
 
     def _variances(self, index: Indices) -> Array:
         return self.size * (1.0 + self._frequencies(index)) ** -self.power

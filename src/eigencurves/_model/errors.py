@@ -16,8 +16,10 @@ from eigencurves.base import Array
 
 # Work grows with the cube of the first, and with the square of the others.
 _MOST_PARAMETERS = 600
-_MOST_SHAPES = 80
+_FEWEST_SHAPES, _MOST_SHAPES = 8, 80
 _MOST_ERROR_FACTORS = 12
+# Bands allow for so many components that were too faint to be found.
+_UNDETECTED = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ def shapes_for(functions: Functions) -> Functions:
     """Shapes with orthonormal coefficients that span the `functions`, and as much more of their
     basis as can be afforded."""
     basis, own = functions.basis, functions.coefficients
-    step = -(-basis.size // min(_MOST_PARAMETERS // len(own), _MOST_SHAPES))
+    step = -(-basis.size // int(np.clip(_MOST_PARAMETERS // len(own) - len(own), _FEWEST_SHAPES, _MOST_SHAPES)))
     coarse = replace(basis, breaks=np.append(basis.breaks[:-1:step], basis.breaks[-1]))
     smooth = projected(Functions(coarse, np.eye(coarse.size)), basis).coefficients
     rows = np.vstack([smooth, own / (np.linalg.norm(own, axis=1, keepdims=True) + 1e-300)])
@@ -122,6 +124,5 @@ def with_errors(
     # The errors are at least what they would be if the scores were known, at every resolution.
     least = np.interp(model.nodes, nodes, update.variances.sum(axis=0))
     whole, held = (np.square(each(model.nodes)).sum(axis=0) for each in (errors, kept))
-    return replace(
-        model, errors=kept, error_variance=np.maximum(least, whole) - np.minimum(held, whole)
-    )
+    white = np.maximum(least, whole) - np.minimum(held, whole) + _UNDETECTED * update.undetected
+    return replace(model, errors=kept, error_variance=white)

@@ -14,7 +14,7 @@ from eigencurves._model.errors import with_errors
 from eigencurves._model.expectation import Sums
 from eigencurves._model.factors import FactorModel
 from eigencurves._model.maximisation import Parameters, Update, maximise
-from eigencurves._model.pilot import Pilot, smooth_loadings
+from eigencurves._model.pilot import Pilot, hidden_rank, with_smooth_loadings
 from eigencurves._model.schedule import Schedule, refined
 from eigencurves._model.smoother import Smoother, Splines, projected
 from eigencurves._solver.decomposition import Settings
@@ -28,19 +28,21 @@ V = os.environ.get("V")
 _FIRST_PIECES = 24
 _NOISE_PIECES = 16
 _FIRST_RANK = 4
+_FIRST_WAVES = 12
 # Work grows with the cube of these.
 _MOST_RANK = 24
 _MOST_FACTORS = 40
 _MOST_ITERATIONS = 100
-# Changes of the deviance, for each degree of freedom of the fit, that count as none: while the
-# rank is sought, and at the end.
-_SEARCH_TOLERANCE = 0.02
-_TOLERANCE = 0.003
+_SEARCH_ITERATIONS = 18
+# If every loading is worth so much, more are tried.
+_PLAIN_WORTH = 3.0
+# A change of the deviance, for each degree of freedom of the fit, that counts as none.
+_TOLERANCE = 0.03
 # Iterations before a new loading is judged, and before the penalties are damped.
 _TRIAL = 4
-_UNDAMPED = 15
+_UNDAMPED = 12
 
-Expect = Callable[[FactorModel, Update | None], Sums]
+Expect = Callable[[FactorModel, Update | None, float], Sums]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,18 +67,27 @@ class Estimation:
         held = list(batches(sample.curves, sample.weights, _MOST_FACTORS**2))
         values = np.concatenate([b.values[np.broadcast_to(b.seen, b.values.shape)] for b in held])
         self._level = float(np.median(values))
-        self._scale = float(np.abs(values - self._level).mean()) or 1.0
+        distances = np.abs(values - self._level)
+        self._scale = float(np.quantile(distances[distances > 0], 0.6)) if distances.any() else 1.0
         self._pilot = Pilot([self._standardised(batch) for batch in held], schedule)
         self._nodes = schedule.basis(8 * _NOISE_PIECES, 1).breaks
         self._parameters = self._start(len(values) / len(sample.curves))
         self._update: Update | None = None
-        self._settle(self._pilot.expect, _SEARCH_TOLERANCE, _TRIAL + 2)
+        # The mean comes first, or loadings would take up what it misses.
+        self._settle(self._pilot.expect, _TOLERANCE, enough=0.0)
         self._grow(min(_MOST_RANK, len(sample.curves) // 2, len(schedule.points) - 1))
         # Until the rank is known, a flexible noise would take the place of a sharp component.
         smoother = Smoother(schedule.basis(_NOISE_PIECES, 3), 1, schedule.nodes)
         noise = projected(self._parameters.log_noise.functions, smoother.basis).coefficients
-        self._change(log_noise=replace(Splines.zeros(smoother, 1), coefficients=noise))
+        self._change(log_noise=Splines(smoother, noise, np.full((1, len(smoother.basis.breaks) - 1), self._pilot.n_curves*10)))
         self._converged = self._settle(self._pilot.expect, _TOLERANCE)
+
+    @property
+    def varies(self) -> bool:
+        """Whether the curves differ by more than the mean's own error would make them."""
+        model = self._model()
+        variances = np.square(model.factors(self._schedule.points)).sum(axis=0).mean()
+        return bool(variances + model.noise.mean() > 1e-12)
 
     @property
     def missing_share(self) -> float:
@@ -90,10 +101,10 @@ class Estimation:
         """Go on with all the curves, of which the sample is a part, in one pass an iteration."""
         on_batch = partial(_sums, level=self._level, scale=self._scale, schedule=self._schedule)
 
-        def expect(model: FactorModel, _: Update | None) -> Sums:
+        def expect(model: FactorModel, *_: object) -> Sums:
             return reduce_batches(source, partial(on_batch, model), add, 4 * model.n_factors**2)
 
-        self._converged = self._settle(expect, 10 * _SEARCH_TOLERANCE, damped=True)
+        self._converged = self._settle(expect, 10 * _TOLERANCE, undamped=2)
 
     def estimate(self) -> Estimate:
         """In the units of the values."""
@@ -103,10 +114,8 @@ class Estimation:
         seen = factors * update.systems[0].precision @ factors.T / n_curves
         shown = int((np.linalg.eigvalsh(seen) > 1).sum())
         if self._least_rank > len(self._parameters.loadings.coefficients):
-            # Components that the data does not show get about the most that it cannot rule out.
-            floor = 1 / (update.precision * n_curves**0.5)
             count = max(detail.count, self._least_rank + 1)
-            self._change(detail=replace(detail, count=count, floor=floor))
+            self._change(detail=replace(detail, count=count, floor=update.undetected))
         breaks = [
             each.smoother.basis.breaks
             for each in (self._parameters.mean, self._parameters.loadings)
@@ -158,34 +167,30 @@ class Estimation:
             Splines.zeros(smoother, 1),
             Splines.zeros(smoother, 0),
             Splines.zeros(Smoother(schedule.basis(1, 3), 1, schedule.nodes), 1),
-            Detail(schedule.basis(3 * waves // 2, 3), min(12, waves), 0.1),
+            Detail(schedule.basis(3 * waves // 2, 3), min(_FIRST_WAVES, waves), 0.1),
             np.inf,
             (self._settings.noise or 0.0) / self._scale**2,
         )
 
     def _grow(self, most: int) -> None:
         """Add loadings until some of them are not worth their degrees of freedom."""
-        all_kept = True
+        wanted, challenged = _FIRST_RANK, False
         while True:
-            before = self._parameters.loadings
-            rank = len(before.coefficients)
-            loadings = before
-            if self._settings.knots is None:
-                loadings = self._pilot.with_sharp_loadings(before, most - rank)
-            count = min(max(_FIRST_RANK, rank), most - len(loadings.coefficients)) * all_kept
-            if count:
-                self._change(loadings=loadings)
-                last = replace(self._last, parameters=self._parameters)
-                loadings = loadings.added(smooth_loadings(last, count))
-                detail = self._parameters.detail
-                self._change(detail=replace(detail, size=detail.size / 3))
-            if loadings is before:
+            before = self._parameters, self._last, self._pilot.posteriors
+            rank = len(self._parameters.loadings.coefficients)
+            hidden = 0 if wanted or challenged else hidden_rank(self._last.sums, rank)
+            if self._settings.knots is None and not hidden:
+                self._change(loadings=self._pilot.with_sharp_loadings(before[0].loadings, most - rank))
+            if count := min(wanted + hidden, most - len(self._parameters.loadings.coefficients)):
+                self._parameters = with_smooth_loadings(self._parameters, self._last.sums, count)
+            if (tried := len(self._parameters.loadings.coefficients)) == rank:
                 return
-            self._change(loadings=loadings)
-            self._settle(self._pilot.expect, _SEARCH_TOLERANCE, is_search=True)
-            kept = len(self._parameters.loadings.coefficients)
-            all_kept = kept == len(loadings.coefficients)
-            if kept <= rank:
+            self._settle(self._pilot.expect, _TOLERANCE, _SEARCH_ITERATIONS, enough=_PLAIN_WORTH)
+            kept, challenged = len(self._last.worth), challenged or hidden > 0
+            wanted = kept * (kept == tried and not hidden and self._last.worth.min() > _PLAIN_WORTH)
+            if hidden and self._last.criterion > before[1].criterion:
+                self._parameters, self._update, self._pilot.posteriors = before
+            elif kept <= rank and (challenged or not hidden_rank(self._last.sums, kept)):
                 return
 
     def _settle(
@@ -193,51 +198,34 @@ class Estimation:
         expect: Expect,
         tolerance: float,
         most: int = _MOST_ITERATIONS,
-        is_search: bool = False,
-        damped: bool = False,
+        undamped: int = _UNDAMPED,
+        enough: float = np.inf,
     ) -> bool:
-        """Iterate, and say whether the deviance came to rest."""
+        """Iterate until the deviance is at rest, or every loading is worth `enough`. Says whether
+        that took at `most` so many iterations."""
         deviance, calm = np.inf, 0
         for iteration in range(most):
-            model = self._model()
-            sums = expect(model, self._update)
-            pace = min(_UNDAMPED / (iteration + 1), 1.0) ** 2
+            pace, model = min(undamped / (iteration + 1), 1.0) ** 2, self._model()
+            sums = expect(model, self._update, pace)
             update = maximise(self._parameters, sums, model.factors(self._schedule.points), pace)
             self._update, self._parameters = update, update.parameters
             changed = iteration > 0 and self._refine(update)
             steady = abs(sums.deviance - deviance) < tolerance * update.freedom.sum()
             deviance, calm = sums.deviance, (calm + 1) * (steady and not changed)
-            # Akaike's criterion, with one degree of freedom more for the search.
-            worth = sums.gains[: model.rank] / (2 * update.freedom[1:] + 2)
-            if V:
-                print(
-                    iteration,
-                    round(deviance, 2),
-                    update.freedom.round(1),
-                    worth.round(1),
-                    "J",
-                    len(model.detail),
-                    "%.2g %.1f" % (self._parameters.detail.size, self._parameters.detail.power),
-                    "noise %.3g nu %.0f"
-                    % (sums.noise / sums.counts.sum() * self._scale**2, model.noise_freedom),
-                    model.mean.basis.size,
-                    model.loadings.basis.size,
-                )
-            if iteration >= _TRIAL and worth.min(initial=1) < (1 if calm or pace < 1 else 0.5):
-                loadings, kept = self._parameters.loadings, np.arange(model.rank) != worth.argmin()
-                self._change(
-                    loadings=Splines(
-                        loadings.smoother, loadings.coefficients[kept], loadings.weights[kept]
-                    )
-                )
-                calm = 0
-            elif calm >= 2 or (
-                is_search and iteration >= _TRIAL and worth.min(initial=0) > 4 and not changed
-            ):
+            least = update.worth.min(initial=1.0) if iteration >= _TRIAL or calm else 1.0
+            if V: print(iteration, round(deviance,2), update.freedom.round(1), update.worth.round(1), "J", len(model.detail), "%.2g %.1f" % (self._parameters.detail.size, self._parameters.detail.power), "noise %.3g nu %.0f" % (sums.noise/sums.counts.sum()*self._scale**2, model.noise_freedom), model.mean.basis.size, model.loadings.basis.size)
+            if (calm >= 2 and least >= 1) or (iteration >= _TRIAL and least > enough and not changed):
                 return True
-            if (changed or pace == 1) and iteration + 1 < most:
+            if iteration + 1 == most:
+                break
+            # A loading that is not yet worth its while may become so while the fit is moving.
+            if least < (1 if calm or pace < 1 else 0.5):
+                self._change(loadings=self._parameters.loadings[update.worth > max(least, 0.05)])
+                calm = 0
+            if changed or pace == 1:
                 detail = self._parameters.detail
-                self._change(detail=detail.resolved(update.precision, _MOST_FACTORS - model.rank))
+                room = min(2 * detail.count, _MOST_FACTORS - model.rank) if model.rank else _FIRST_WAVES
+                self._change(detail=detail.resolved(update.precision, model.rank, room))
         return False
 
     def _refine(self, update: Update) -> bool:

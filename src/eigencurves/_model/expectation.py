@@ -86,7 +86,7 @@ class Sums:
         ratios = (found.noise_scales * squares)[:, None] / NOISE_FREEDOMS
         evidence = -betaln(half, prior) - half * np.log(prior) - (half + prior) * np.log1p(ratios)
         noise = batch.totals(batch.mask, weights * found.noise_scales[:, None])[0]
-        deviances = squares + np.square(means).sum(axis=1) - np.linalg.slogdet(covariances)[1]
+        deviances = squares + np.square(means).sum(axis=1) - 2 * np.log(np.einsum("nkk->nk", found.roots)).sum(axis=1)
         deviances -= np.log(found.precisions + ~batch.seen).sum(axis=1)
         return Sums(
             pooled(gradients),

@@ -22,8 +22,8 @@ LEAST_NOISE = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """The `factors` (F, p) of a `batch` have scores with `means` (n, F) and `covariances`
-    (n, F, F). Each cell has a residual about the fitted curve, and a precision that is zero in a
+    """The `factors` (F, p) of a `batch` have scores with `means` (n, F) and covariances RᵀR, for
+    lower triangular `roots` (n, F, F). Each cell has a residual about the fitted curve, and a precision that is zero in a
     gap, both (n, c). A curve's noise variance is the usual one times its `noise_scales` (n,).
 
     Curves that share their precisions have one row of those and of the covariances.
@@ -32,7 +32,7 @@ class Posterior:
     batch: Batch
     factors: Array
     means: Array
-    covariances: Array
+    roots: Array
     residuals: Array
     precisions: Array
     noise_scales: Array
@@ -41,16 +41,18 @@ class Posterior:
     def of(batch: Batch, factors: Array, centred: Array, variances: Array) -> "Posterior":
         """Given `centred` cells whose independent errors have these `variances`."""
         precisions = batch.seen / variances
-        information = batch.grams(precisions, factors) + np.eye(len(factors))
-        covariances = np.linalg.inv(information)
-        loads = batch.products(precisions * centred, factors)[:, :, None]
-        means = covariances @ loads
-        # An inverse alone loses too many digits when there is hardly any noise.
-        means = (means + covariances @ (loads - information @ means))[:, :, 0]
+        information = batch.grams(precisions, factors)
+        diagonals = np.einsum("nkk->nk", information)
+        diagonals += 1 + 1e-14 * diagonals
+        roots = _triangular_inverses(np.linalg.cholesky(information))
+        loads = roots @ batch.products(precisions * centred, factors)[:, :, None]
+        means = (loads.swapaxes(1, 2) @ roots)[:, 0]
         residuals = centred - batch.combine(means, factors)
-        return Posterior(
-            batch, factors, means, covariances, residuals, precisions, np.ones(len(batch))
-        )
+        return Posterior(batch, factors, means, roots, residuals, precisions, np.ones(len(batch)))
+
+    @cached_property
+    def covariances(self) -> Array:
+        return np.ascontiguousarray(self.roots.swapaxes(1, 2)) @ self.roots
 
     @cached_property
     def errors(self) -> "CellErrors":
@@ -144,9 +146,9 @@ class FactorModel:
         white = np.interp(places, self.nodes, self.remainder + self.error_variance)
         return white, np.interp(places, self.nodes, self.noise)
 
-    def condition(self, batch: Batch, earlier: CellErrors | None = None) -> Posterior:
+    def condition(self, batch: Batch, earlier: CellErrors | None = None, pace: float = 1.0) -> Posterior:
         """Condition each curve on its measurements. With the `earlier` errors of the same batch
-        under a similar model, one reweighting is enough."""
+        under a similar model, one reweighting is enough, or for a `pace` under 1, that much of one."""
         factors, centred = self.factors(batch.points), batch.minus(self.mean_at(batch.points))
         white, noise = map(batch.cells, self.variances(batch.points))
 
@@ -158,6 +160,8 @@ class FactorModel:
             predictive = errors.leverages / (spare * errors.precisions + ~batch.seen)
             least = np.square(errors.residuals / (self.outlier_limit * spare)) - predictive
             variances = np.maximum(white + scales[:, None] * noise, least, out=least)
+            if pace < 1:
+                variances *= (variances * errors.precisions + ~batch.seen) ** (pace - 1)
             return replace(Posterior.of(batch, factors, centred, variances), noise_scales=scales)
 
         if earlier is not None:
@@ -172,6 +176,16 @@ class FactorModel:
     def places(self, points: Array) -> Array:
         """Where some points lie on the axis of the splines."""
         return points if self.mean.basis.periodic else compressed(points)
+
+
+def _triangular_inverses(lower: Array) -> Array:
+    """By rows, for all the matrices at once, which is far quicker than a LAPACK call for each."""
+    inverses, pivots = np.zeros_like(lower), 1 / np.einsum("nkk->nk", lower)
+    np.einsum("nkk->nk", inverses)[:] = pivots
+    lower = lower * -pivots[:, :, None]
+    for k in range(1, lower.shape[1]):
+        np.matmul(lower[:, k : k + 1, :k], inverses[:, :k, :k], out=inverses[:, k : k + 1, :k])
+    return inverses
 
 
 def compressed(points: Array) -> Array:

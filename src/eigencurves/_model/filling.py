@@ -69,8 +69,7 @@ def _of_batch(model: FactorModel, projection: Projection, grid: Grid, batch: Bat
     unseen = replace(batch, columns=None).grams(missing, factors)
     least = (white + noise).mean() / 4
     rows = np.flatnonzero(np.einsum("nab,nab->n", found.covariances, unseen) > least)
-    covariances = found.covariances[rows] * (1 + 1e-6 * np.eye(len(factors)))
-    roots = np.linalg.cholesky(covariances)
+    roots = np.broadcast_to(found.roots, unseen.shape)[rows].swapaxes(1, 2)
     owners, kept = np.nonzero(np.einsum("nak,nak->nk", roots, unseen[rows] @ roots) > least)
     multiples = roots[owners, :, kept] * np.sqrt(weights[rows[owners], None])
     for start in range(0, len(owners), 4 * len(batch)):

@@ -48,18 +48,36 @@ class Parameters:
 @dataclass(frozen=True, eq=False)
 class Update:
     """New `parameters` from some `sums`. The mean and then each loading had one of the `systems`,
-    took so many degrees of `freedom` (1 + R,), and left these `gradients` (1 + R, nodes)."""
+    took so many degrees of `freedom` (1 + R,), and left these `gradients` (1 + R, nodes). The usual
+    noise was multiplied by about `noise_ratio`."""
 
     parameters: Parameters
     sums: Sums
     systems: list[System]
     freedom: Array
     gradients: Array
+    noise_ratio: float
 
     @property
     def variances(self) -> Array:
         """Those of the functions at the nodes, had the scores been known, (1 + R, nodes)."""
         return np.array([system.variances for system in self.systems])
+
+    @property
+    def worth(self) -> Array:
+        """What each loading gains, over its price by Akaike's criterion with a degree of freedom
+        more for the search, (R,)."""
+        return self.sums.gains[: len(self.freedom) - 1] / (2 * self.freedom[1:] + 2)
+
+    @property
+    def criterion(self) -> float:
+        """Akaike's."""
+        return self.sums.deviance + 2 * float(self.freedom.sum())
+
+    @property
+    def undetected(self) -> float:
+        """About the variance of a component that these curves could neither show nor rule out."""
+        return 1 / (self.precision * self.sums.n_curves**0.5)
 
     @property
     def precision(self) -> float:
@@ -87,7 +105,7 @@ def maximise(old: Parameters, sums: Sums, factors: Array, pace: float) -> Update
             change = smoother.design @ (step.coefficients - coefficients[row]) - shifts[k] @ factors
             gradients -= sums.curvatures[k] * change
             coefficients[row] = step.coefficients
-            weights[row] = system.weights * (step.weights / system.weights) ** pace
+            weights[row] = step.weights
             systems.append(system)
         fitted.append(Splines(smoother, coefficients, weights))
     # As in restricted likelihood, the fitted functions have used up some of the curves.
@@ -95,15 +113,21 @@ def maximise(old: Parameters, sums: Sums, factors: Array, pace: float) -> Update
     expected = (sums.n_curves - sums.covariances.diagonal()) * spared
     excess = (sums.products.diagonal()[1:] - expected)[rank:]
     evidence = np.exp(sums.noise_evidence - sums.noise_evidence.max())
+
+    def damped(splines: Splines, own: slice) -> Splines:
+        used = np.reshape([each.weights for each in systems[own]], splines.weights.shape)
+        return replace(splines, weights=used * (splines.weights / used) ** pace)
+
     new = replace(
         old,
-        mean=fitted[0],
-        loadings=_expanded(fitted[1], sums, shifts[0, :rank]),
+        mean=damped(fitted[0], slice(1)),
+        loadings=damped(_expanded(fitted[1], sums, shifts[0, :rank]), slice(1, None)),
         log_noise=_log_noise(old, sums, sum(each.precision * each.variances for each in systems)),
         detail=old.detail.updated(excess, sums.fisher[rank:, rank:]),
         noise_freedom=1 / np.average(1 / NOISE_FREEDOMS, weights=evidence),
     )
-    return Update(new, sums, systems, freedom, gradients)
+    change = old.log_noise.smoother.design @ (new.log_noise.coefficients - old.log_noise.coefficients)[0]
+    return Update(new, sums, systems, freedom, gradients, np.exp(np.average(change, weights=sums.counts)))
 
 
 def _expanded(loadings: Splines, sums: Sums, centre: Array) -> Splines:
@@ -129,5 +153,5 @@ def _log_noise(old: Parameters, sums: Sums, used: Array) -> Splines:
     (system,) = smoother.systems(precision[None], old.log_noise.weights)
     step = smoother.step(old.log_noise.coefficients[0], system, (squares - freedom) / 2)
     logs = step.coefficients + np.log(ratio) + np.log(sums.n_curves / sums.inverse_scales) / 2
-    least = max(_QUIETEST * sums.noise / sums.counts.sum(), old.least_noise, EPSILON**2)
+    least = max(_QUIETEST * np.exp(logs).mean(), old.least_noise, EPSILON**2)
     return Splines(smoother, np.maximum(logs, np.log(least))[None], step.weights[None])

@@ -8,17 +8,16 @@ import numpy as np
 
 from eigencurves._model.expectation import Sums
 from eigencurves._model.factors import CellErrors, FactorModel, Posterior
-from eigencurves._model.maximisation import Update
+from eigencurves._model.maximisation import Parameters, Update
 from eigencurves._model.schedule import Schedule, refined
 from eigencurves._model.smoother import Splines, projected
 from eigencurves._moments.scatter import Scatter
 from eigencurves._solver.noise import noise_edge
 from eigencurves._sources.batch import Batch
-from eigencurves.base import Array
+from eigencurves.base import Array, Indices
 
 _FEWEST_BINS = 8
 _MOST_BINNED = 2**22
-_MOST_SHARP = 4
 
 
 class Pilot:
@@ -30,13 +29,13 @@ class Pilot:
         self.n_curves = sum(float(batch.weights.sum()) for batch in batches)
         self._places = [schedule.places(batch.points) for batch in batches]
 
-    def expect(self, model: FactorModel, update: Update | None) -> Sums:
+    def expect(self, model: FactorModel, update: Update | None, pace: float) -> Sums:
         """The E-step, after the `update` that the last one led to."""
         if update is None:
             self.posteriors = [model.condition(batch) for batch in self.batches]
         else:
             self.posteriors = [
-                model.condition(found.batch, _on_fit(found, update.variances[:, places]))
+                model.condition(found.batch, _carried(found, update, places), pace)
                 for found, places in zip(self.posteriors, self._places, strict=True)
             ]
         size = len(self.schedule.points)
@@ -46,7 +45,7 @@ class Pilot:
     def with_sharp_loadings(self, loadings: Splines, most: int) -> Splines:
         """Add up to `most` loadings along which the residuals vary more than noise would make
         them. They can be finer than the detail, and than the present basis."""
-        for scores in self._residual_scores(min(most, _MOST_SHARP)):
+        for scores in self._residual_scores(most):
             sums = np.zeros((2, 1, len(self.schedule.points)))
             for found, places in zip(self.posteriors, self._places, strict=True):
                 # A sharp feature has so far passed for outliers, which must not discount it.
@@ -77,6 +76,7 @@ class Pilot:
                 spare, where = batch.seen - found.errors.leverages, (bins[places], bins[-1] + 1)
                 binned[batch.rows] = batch.binned(cells, *where)
                 freedom[batch.rows] = batch.binned(spare, *where)
+            binned -= freedom * (binned.sum(axis=0) / (freedom.sum(axis=0) + 1e-300))
             # One outlier in a bin of few measurements must not pass for a component.
             binned /= np.sqrt(freedom.sum(axis=0) + 9)
             variances, directions = Scatter.of(binned).leading(most)
@@ -87,24 +87,39 @@ class Pilot:
         return scores / np.sqrt(np.square(scores).mean(axis=1, keepdims=True))
 
 
-def smooth_loadings(update: Update, count: int) -> Array:
-    """The coefficients of `count` new loadings: the principal axes of the curves' own detail."""
-    parameters, sums = update.parameters, update.sums
-    smoother, own = parameters.loadings.smoother, slice(-parameters.detail.count, None)
-    root = np.linalg.cholesky(sums.moments[own, own] / sums.n_curves).T
-    waves = parameters.detail.functions.mixed(root)
-    values = waves(smoother.nodes)
+def with_smooth_loadings(parameters: Parameters, sums: Sums, count: int) -> Parameters:
+    """Move the first `count` principal axes of the curves' own detail into the loadings."""
+    loadings, detail = parameters.loadings, parameters.detail
+    own = slice(-detail.count, None)
+    waves = detail.functions.mixed(np.linalg.cholesky(sums.moments[own, own] / sums.n_curves).T)
+    values = waves(loadings.smoother.nodes)
     turn = np.linalg.eigh(values * sums.freedom @ values.T)[1].T[::-1]
-    return projected(waves.mixed(turn[:count]), smoother.basis).coefficients
+    new = projected(waves.mixed(turn[:count]), loadings.smoother.basis).coefficients
+    knee = len(loadings.coefficients) + count
+    detail = replace(detail, size=detail.size * min(1 / 2, 5 / count**2), knee=knee)
+    return replace(parameters, loadings=loadings.added(new), detail=detail)
 
 
-def _on_fit(found: Posterior, variances: Array) -> CellErrors:
-    """The errors, with each cell's leverage on the mean and the loadings counted in. Among few
+def hidden_rank(sums: Sums, rank: int) -> int:
+    """In how many directions the curves vary as the detail has them, if there are others in which
+    they vary far less; else 0. The detail is then standing in for loadings."""
+    n, own = sums.n_curves, slice(rank, None)
+    reliabilities, turn = np.linalg.eigh(np.eye(len(sums.covariances) - rank) - sums.covariances[own, own] / n)
+    whitener = (turn / np.sqrt(reliabilities.clip(0.5)))[:, reliabilities > 0.5]
+    ratios = np.linalg.eigvalsh(whitener.T @ sums.products[1:, 1:][own, own] @ whitener / n)
+    # Half of the lower edge of Marchenko and Pastur.
+    absent = ratios < max(1 - np.sqrt(len(ratios) / n), 0) ** 2 / 2
+    return int((~absent).sum()) if absent.any() else 0
+
+
+def _carried(found: Posterior, update: Update, places: Indices) -> CellErrors:
+    """The errors after an `update`, with each cell's leverage on the mean and the loadings counted in. Among few
     curves, one that seems quiet would otherwise draw the fit to itself, and seem quieter still."""
-    batch, errors = found.batch, found.errors
+    batch, errors, variances = found.batch, found.errors, update.variances[:, places]
     squares = np.column_stack([np.ones(len(batch)), found.means[:, : len(variances) - 1] ** 2])
     own = found.precisions * batch.combine(batch.weights[:, None] * squares, variances)
-    return replace(errors, leverages=errors.leverages + (1 - errors.leverages) * own.clip(0, 0.9))
+    leverages = errors.leverages + (1 - errors.leverages) * own.clip(0, 0.9)
+    return replace(errors, leverages=leverages, noise_scales=errors.noise_scales / update.noise_ratio)
 
 
 def _with_regression(loadings: Splines, gradient: Array, precision: Array) -> Splines:

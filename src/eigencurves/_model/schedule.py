@@ -53,16 +53,17 @@ def refined(basis: SplineBasis, nodes: Array, gradients: Array, precisions: Arra
     """
     breaks = basis.breaks
     pieces = np.searchsorted(breaks[1:-1], nodes, side="right")
-    held = np.bincount(pieces, np.diff(nodes, prepend=-1) > 1e-7, len(breaks) - 1)
+    # The length of each piece, in steps from one distinct node to the next.
+    held = np.diff(np.interp(breaks, nodes, np.cumsum(np.diff(nodes, prepend=-1) > 1e-7)))
     marks, length = np.zeros(len(breaks)), 1
     limit = 2 * np.log(gradients.size + 1) + _SPLIT_MARGIN
-    while length <= held.max() and gradients.size:
+    while length <= held.max() + 1 and gradients.size:
         starts = np.flatnonzero((gradients**2 > limit * precisions).any(axis=0))
         np.add.at(marks, np.maximum(pieces[starts] - 1, 0), 1)
         np.add.at(marks, np.minimum(pieces[starts + length - 1] + 2, len(marks) - 1), -1)
         gradients, precisions = (a[:, length:] + a[:, :-length] for a in (gradients, precisions))
         length *= 2
-    split = (marks.cumsum()[:-1] > 0) & (held > 1)
+    split = (marks.cumsum()[:-1] > 0) & (held > 0.9)
     if not split.any():
         return basis
     middles = (breaks[1:] + breaks[:-1])[split] / 2

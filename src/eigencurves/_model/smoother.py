@@ -8,6 +8,7 @@ beside a smooth stretch.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from eigencurves._model.banded import Bandwidth
@@ -53,11 +54,13 @@ class Smoother:
 
     def __init__(self, basis: SplineBasis, penalty: Penalty, nodes: Array) -> None:
         self.basis, self.penalty, self.nodes = basis, penalty, nodes
-        self.design, self._bands = basis.design(nodes), Bandwidth(basis)
-        self._transposed, self._pairs = self.design.T, self._bands.outer(self.design)
-        self._pooling, self._root = self._pairs.T, _penalty_root(basis, penalty)
-        self._root_transposed, self._bends = self._root.T, self._bands.outer(self._root).T
-        self._each = self._root.shape[0] // (len(basis.breaks) - 1)
+        self._bands, design, root = Bandwidth(basis), basis.design(nodes), _penalty_root(basis, penalty)
+        self.design, self._transposed = _both_ways(design)
+        self._pairs, self._pooling = _both_ways(self._bands.outer(design))
+        self._root, self._root_transposed = _both_ways(root)
+        self._each, bends = root.shape[0] // (len(basis.breaks) - 1), self._bands.outer(root)
+        merged = (bends.data, bends.indices, bends.indptr[:: self._each])
+        self._bends = _both_ways(csr_array(merged, (len(basis.breaks) - 1, bends.shape[1])))[1]
         self._roughness = self._bends.sum(axis=1)[: basis.size].mean()
         self._pieces = np.searchsorted(basis.breaks[1:-1], nodes, side="right")
 
@@ -73,7 +76,7 @@ class Smoother:
         bands, size = (self._pooling @ precisions.T).T, self.basis.size
         own = bands[:, :size].mean(axis=1, keepdims=True) / self._roughness
         weights = np.clip(np.where(weights > 0, weights, own), _LIGHTEST * own, _HEAVIEST * own)
-        bands = bands + (self._bends @ weights.repeat(self._each, axis=1).T).T
+        bands = bands + (self._bends @ weights.T).T
         bands[:, :size] *= 1 + 1e-14
         variances = (self._pairs @ (self._bands.inverses(bands) * self._bands.repeats).T).T
         return list(map(System, precisions, weights, bands, np.maximum(variances, 0.0)))
@@ -127,6 +130,9 @@ class Splines:
     def functions(self) -> Functions:
         return Functions(self.smoother.basis, self.coefficients)
 
+    def __getitem__(self, kept: NDArray[np.bool_]) -> "Splines":
+        return Splines(self.smoother, self.coefficients[kept], self.weights[kept])
+
     def added(self, coefficients: Array) -> "Splines":
         weights = np.pad(self.weights, ((0, len(coefficients)), (0, 0)))
         return Splines(self.smoother, np.vstack([self.coefficients, coefficients]), weights)
@@ -153,6 +159,12 @@ def projected(functions: Functions, basis: SplineBasis) -> Functions:
     return Functions(basis, bands.solve(bands.outer(design).sum(axis=0), loads).T)
 
 
+def _both_ways(matrix: csr_array) -> tuple[Array | csr_array, Array | csr_array]:
+    """A matrix and its transpose. A small one multiplies faster if it is dense."""
+    kept = matrix.toarray() if np.prod(matrix.shape) < 2**15 else matrix
+    return kept, kept.T
+
+
 def _penalty_root(basis: SplineBasis, penalty: Penalty) -> csr_array:
     """Rows, equally many for each piece and of equal length, whose squares sum to the roughness
     of a function on an axis that makes every piece one unit long."""
@@ -163,7 +175,7 @@ def _penalty_root(basis: SplineBasis, penalty: Penalty) -> csr_array:
     if penalty == "harmonic":
         own.data += basis.design(nodes, 1, (2 * np.pi) ** 2 * scales).data
         return own
-    stiff = basis.design(nodes, order + 1, _STIFFNESS * (order > 1) * lengths * scales)
+    stiff = basis.design(nodes, order + 1, _STIFFNESS * lengths * scales)
     entries = np.hstack([each.data.reshape(len(nodes), -1) for each in (own, stiff)])
     columns = np.tile(own.indices.reshape(len(nodes), -1), 2)
     starts = np.arange(0, entries.size + 1, basis.degree + 1)
@@ -173,14 +185,12 @@ def _penalty_root(basis: SplineBasis, penalty: Penalty) -> csr_array:
 def _profile(weights: Array, costs: Array, freedoms: Array) -> Array:
     """The next weights up to a factor, from the pieces' penalties and degrees of freedom."""
     shares = freedoms + 1e-9
-    edges = np.r_[0, shares.cumsum()]
-    centres = edges[1:] - shares / 2
-    starts, stops = np.maximum(centres - _WINDOW, 0), np.minimum(centres + _WINDOW, edges[-1])
+    edges = np.append(0, shares.cumsum())
+    ends = (edges[1:] - shares / 2 + [[-_WINDOW], [_WINDOW]]).clip(0, edges[-1])
 
     def local(terms: Array) -> Array:
-        totals = np.r_[0, terms.cumsum()]
-        sums = np.interp(stops, edges, totals) - np.interp(starts, edges, totals)
-        return sums / (stops - starts)
+        before, after = np.interp(ends, edges, np.append(0, terms.cumsum()))
+        return (after - before) / (ends[1] - ends[0])
 
     logs = local(np.log(weights / np.maximum(local(costs), 0.01)) * shares)
     return np.exp(_ADAPTATION * (logs - shares @ logs / shares.sum()))

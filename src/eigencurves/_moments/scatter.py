@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dsyevr
@@ -54,10 +55,13 @@ class Scatter:
 
     def eigenvalues(self, count: int) -> Array:
         """Up to `count` of the largest eigenvalues, descending."""
-        small = self._smaller_side()
-        if len(small) > LARGEST_DENSE:
-            return _leading(small, count)[0]
-        return np.asarray(np.linalg.eigvalsh(small)[::-1][:count], dtype=np.float64)
+        if len(self.entries) > LARGEST_DENSE:
+            return _leading(self._smaller_side(), count)[0]
+        return self._spectrum[:count]
+
+    @cached_property
+    def _spectrum(self) -> Array:
+        return np.asarray(np.linalg.eigvalsh(self._smaller_side())[::-1], dtype=np.float64)
 
     def leading(self, count: int) -> tuple[Array, Array]:
         """Up to `count` of the largest eigenvalues, descending, and their eigenvectors as rows."""

@@ -39,7 +39,7 @@ def choose_count(
     spectrum = spectrum[spectrum > NEGLIGIBLE * spectrum[0]]
     distinct = max(distinct_count(covariance, n_curves, noise, len(spectrum)), 1)
     level = noise.variance * covariance.noise_level
-    variances = _without_noise(spectrum, level, space.size / n_curves)
+    variances = without_noise(spectrum, level, space.size / n_curves)
     on_grid = noise.variance * space.grid.extent
     all_noise = level * space.size if isinstance(space, KnotSpace) else on_grid
     # What the distinct components leave counts as signal only if it is not an error in the noise.
@@ -87,7 +87,7 @@ def _whitened(scatter: Scatter, noise: Array) -> Scatter:
     return scatter.mapped(lambda rows: rows @ whitener)
 
 
-def _without_noise(spectrum: Array, level: float, aspect: float) -> Array:
+def without_noise(spectrum: Array, level: float, aspect: float) -> Array:
     """Invert the spiked model, in which a variance v shows as (v + level)(1 + aspect·level/v)."""
     excess = spectrum - level * (1 + aspect)
     edge = 2 * np.sqrt(aspect) * level

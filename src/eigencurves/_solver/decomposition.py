@@ -10,7 +10,7 @@ import numpy as np
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
 from eigencurves._solver.components import Components, solve, solve_each
-from eigencurves._solver.count import check_count, choose_count
+from eigencurves._solver.count import check_count, choose_count, without_noise
 from eigencurves._solver.covariance import Covariance
 from eigencurves._solver.cross_validation import Search, choose_alpha
 from eigencurves._solver.noise import Noise, estimate_noise
@@ -92,6 +92,12 @@ class SampleMoments:
     def floor(self) -> float:
         """The variance of the rounding error in values the size of the mean."""
         return float((2 * EPSILON * np.abs(self.moments.mean).max()) ** 2)
+
+    def spectrum(self, count: int) -> Array:
+        """The largest eigenvalues without noise or smoothing; 0 if noise hides them."""
+        found, level = self.covariance.scatter.eigenvalues(count), self.covariance.noise_level
+        found = without_noise(found, self.noise.variance * level, self.space.size / self.moments.count)
+        return np.append(found, np.zeros(count - len(found)))
 
     def count(self, settings: Settings) -> int:
         """The number of components that the settings ask for."""

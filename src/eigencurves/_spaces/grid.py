@@ -44,8 +44,8 @@ class Grid:
         return 1 - float(self.steps[list(self.cuts)].sum())
 
     def places(self, points: Array) -> tuple[Indices, NDArray[np.bool_]]:
-        """The place of each of some points in the grid, and whether it is there."""
-        places = np.searchsorted(self.points[:-1], points - 1e-10)
+        """The nearest place in the grid to each of some points, and whether it is there."""
+        places = np.searchsorted((self.points[1:] + self.points[:-1]) / 2, points)
         return places, np.abs(self.points[places] - points) <= 1e-10
 
     def is_cut(self, points: Array) -> NDArray[np.bool_]:

@@ -3,8 +3,6 @@
 import numpy as np
 
 from eigencurves._fitting.fit import Fit
-from eigencurves._fitting.sparse import spectrum
-from eigencurves._threads import serial_blas
 from eigencurves.theory.bias import BiasBounds, roughness_so_far
 
 
@@ -20,14 +18,13 @@ def estimated_bias_bounds(fitted: Fit) -> EstimatedBiasBounds:
     """Plug-in Lₖ, α₀ and bias bounds at the fit's α, for its own penalty."""
     _check_applies(fitted)
     components, axis, alpha = fitted.components, fitted.axis, float(fitted.alpha)
+    # A component that noise hides has at least the variance that was found.
+    variances = np.maximum(fitted.spectrum, np.append(components.eigenvalues * (fitted.spectrum[:-1] == 0), 0))
     k = np.arange(1, len(components.eigenvalues) + 1)
-    # The model has the noise-free covariance, which ends where it cannot be told from noise.
-    with serial_blas():
-        variances = np.append(spectrum(fitted.model, fitted.grid), np.zeros(len(k)))[: len(k) + 1]
     roughness = roughness_so_far(components.functions, axis, fitted.settings.penalty)
     # Components smoothed until they are straight would promise no bias. But the variance that they
     # lost, beyond the O(1/n) that sampling explains, sets a least Lₖ through (5.5).
-    lost = 1 - components.eigenvalues / variances[:-1] - 4 / fitted.model.freedom
+    lost = 1 - components.eigenvalues / variances[:-1] - 4 / (fitted.n_curves - 1)
     least = np.maximum.accumulate(np.sqrt(np.maximum(lost, 0.0) / (alpha * k)))
     return EstimatedBiasBounds.of(variances * axis.length, np.maximum(roughness, least), alpha)
 

@@ -18,6 +18,7 @@ def _from_version_1(old: Record) -> Record:
     # After a sparse fit, the last eight loadings stood for its errors.
     rank = max(len(loadings) - 8 * is_sparse, len(old["components.values"]))
     remainder = old["predictor.beyond"] + 1e-10 * np.square(loadings).sum(axis=0).mean()
+    spectrum = np.linalg.svd(loadings * np.sqrt(grid.weights), compute_uv=False) ** 2
     return kept | {
         "converged": True,
         "rough_component": None,
@@ -25,6 +26,7 @@ def _from_version_1(old: Record) -> Record:
         "axis.reach": (0.0, 1.0),
         "grid.cuts": (),
         "score_covariance": _score_covariance(old),
+        "spectrum": np.append(spectrum, 0.0)[: len(old["components.values"]) + 1],
         "noise_free": is_sparse,
         "checksums": None,
         **of_functions("model.mean", functions[:1]),

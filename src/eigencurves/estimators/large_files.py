@@ -22,7 +22,8 @@ from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files import Reading, ReadOptions, read_batches
 from eigencurves.inputs.forms import Gridded
 
-_SAMPLE_CURVES = (100, 10_000)
+_SAMPLE_CURVES = 10_000
+_FEWEST_IN_SAMPLE = 100
 _SAMPLE_CELLS = 2**22
 
 
@@ -64,7 +65,7 @@ class LargeFile:
         """The intervals of a fit to the sample alone, with the signs of `model`. They hold for the
         same population, but are wider than all the curves would give."""
         sample = self.survey.reading.curves
-        refit = clone(model).set_params(n_components=model.n_components_, domain=model.domain_)
+        refit = clone(model).set_params(n_components=model.n_components_, domain=model.domain_ if model.period is None else model.domain)
         refit.fit(sample)
         found = refit.inference(sample)
         likeness = (refit.components_ * model.components_).sum(axis=1, keepdims=True)
@@ -120,7 +121,8 @@ def _sampled(
     held: Curves | None, rows: Indices, batch: Curves, last: int
 ) -> tuple[Curves, Indices]:
     """The sample and its rows, after one more `batch` that ends before the row `last`."""
-    size = int(np.clip(_SAMPLE_CELLS // len(_gridded(batch).column_points), *_SAMPLE_CURVES))
+    affordable = _SAMPLE_CELLS // len(_gridded(batch).column_points)
+    size = min(max(affordable, _FEWEST_IN_SAMPLE), _SAMPLE_CURVES)
     known, rows = len(rows), np.r_[rows, last - len(batch) : last]
     kept = sampled(rows, size)
     new = batch[kept[kept >= known] - known]
