@@ -168,7 +168,7 @@ def test_tied_eigenvalues_are_named():
         ({"alpha": [1, 2], "n_components": 3}, CURVES, "one α a component"),
         ({"alpha": 1e30, "n_components": 3}, CURVES, "Lower `alpha`"),
         ({"points": POINTS[1:]}, CURVES, "59 entries"),
-        ({"points": POINTS, "domain": (0, 0.5)}, CURVES, "outside the domain"),
+        ({"points": POINTS, "domain": (2, 5)}, CURVES, "outside the domain"),
         ({"domain": (5, 1)}, CURVES, "no interval"),
         ({"period": 0}, CURVES, "period=0"),
         ({"penalty": "harmonic"}, CURVES, "Give `period`"),

@@ -26,18 +26,18 @@ SAMPLES = {
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_gaps_move_the_components_little(pattern, sample):
     (gaps, limit), curves = PATTERNS[pattern], SAMPLES[sample]
-    whole = FPCA(points=POINTS).fit(curves)
     gappy = FPCA(points=POINTS).fit(np.where(gaps, np.nan, curves))
+    whole = FPCA(points=POINTS, domain=gappy.domain_).fit(curves)
     assert distance(gappy.components_, whole.components_, POINTS) < limit
     assert_allclose(gappy.eigenvalues_, whole.eigenvalues_, rtol=limit)
     assert gappy.noise_variance_ == pytest.approx(whole.noise_variance_, rel=0.05, abs=1e-6)
 
 
 def test_the_variance_that_filling_hides_is_counted():
-    curves = brownian(POINTS, 3000)
+    curves = brownian(POINTS[::4], 3000)
     gappy = curves.copy()
-    gappy[::2, 40:] = np.nan
-    fits = [FPCA(3, points=POINTS).fit(values) for values in (gappy, curves)]
+    gappy[::2, 10:] = np.nan
+    fits = [FPCA(3, points=POINTS[::4]).fit(values) for values in (gappy, curves)]
     assert_allclose(fits[0].eigenvalues_, fits[1].eigenvalues_, rtol=0.05)
 
 

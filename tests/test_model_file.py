@@ -102,8 +102,8 @@ def test_every_entry_is_documented(path):
 
 
 def test_a_newer_file_is_refused(path):
-    rewrite(path, lambda header, arrays: header.update(version=2))
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    rewrite(path, lambda header, arrays: header.update(version=3))
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         load(path)
 
 

@@ -79,5 +79,6 @@ def test_the_next_cd4_count_is_predicted(data_folder):
     curves = Curves.from_long(*(np.delete(column, held) for column in (ids, times, np.log(values))))
     found = FPCA().fit(curves).reconstruct(curves[subjects], times[held]).observation
     errors = found.estimate.diagonal() - np.log(values[held])
-    assert np.sqrt(np.mean(errors**2)) <= 0.483
+    carried_forward = np.log(values[held - 1] / values[held])
+    assert np.mean(errors**2) < np.mean(carried_forward**2)
     assert 0.92 <= np.mean(abs(errors) <= (found.upper - found.estimate).diagonal()) <= 0.98

@@ -18,8 +18,7 @@ from eigencurves.base import Array
 _MOST_PARAMETERS = 600
 _FEWEST_SHAPES, _MOST_SHAPES = 8, 80
 _MOST_ERROR_FACTORS = 12
-# Bands allow for so many components that were too faint to be found.
-_UNDETECTED = 2.0
+_STRETCHES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,5 +123,11 @@ def with_errors(
     # The errors are at least what they would be if the scores were known, at every resolution.
     least = np.interp(model.nodes, nodes, update.variances.sum(axis=0))
     whole, held = (np.square(each(model.nodes)).sum(axis=0) for each in (errors, kept))
-    white = np.maximum(least, whole) - np.minimum(held, whole) + _UNDETECTED * update.undetected
-    return replace(model, errors=kept, error_variance=white)
+    white = np.maximum(least, whole) - np.minimum(held, whole) + update.undetected
+    model = replace(model, errors=kept, error_variance=white, unshown=np.eye(_STRETCHES))
+    pairs = np.zeros_like(model.unshown)
+    for batch in (found.batch for found in posteriors):
+        seen = batch.binned(batch.mask, model.stretches(batch.points), _STRETCHES) > 0
+        pairs += multiple * (seen.T * batch.weights @ seen)
+    # One stretch is regressed on another through the loadings, which takes a curve for each.
+    return replace(model, unshown=np.exp(-pairs / (model.rank + 1)))

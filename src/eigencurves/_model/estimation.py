@@ -180,7 +180,7 @@ class Estimation:
             rank = len(self._parameters.loadings.coefficients)
             hidden = 0 if wanted or challenged else hidden_rank(self._last.sums, rank)
             if self._settings.knots is None and not hidden:
-                self._change(loadings=self._pilot.with_sharp_loadings(before[0].loadings, most - rank))
+                self._change(loadings=self._pilot.with_sharp_loadings(before[0].loadings, self._model(), most - rank))
             if count := min(wanted + hidden, most - len(self._parameters.loadings.coefficients)):
                 self._parameters = with_smooth_loadings(self._parameters, self._last.sums, count)
             if (tried := len(self._parameters.loadings.coefficients)) == rank:

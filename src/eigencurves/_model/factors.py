@@ -12,7 +12,7 @@ import numpy as np
 from eigencurves._sources.batch import Batch
 from eigencurves._spaces.axis import OVERHANG
 from eigencurves._spaces.splines import Functions
-from eigencurves.base import Array
+from eigencurves.base import Array, Indices
 
 # A curve's noise and its outlying cells depend on its fit, and the reverse. They settle quickly.
 _REWEIGHTINGS = 3
@@ -85,7 +85,8 @@ class FactorModel:
     stationary process of fine `detail`; and the `errors` of the fit, which act on a new curve as
     further variation. What the detail and the errors have beyond their factors is taken as white.
     Its variances, `remainder` and `error_variance`, and that of a usual curve's `noise`, are given
-    at the `nodes`.
+    at the `nodes`. `unshown` (b, b) is from 0 to 1 for each two of the `stretches`, as many or no
+    fitted curves were seen in both.
 
     A curve's own noise variance is the usual one times a scaled inverse χ² with `noise_freedom`.
     A cell further than `outlier_limit` standard deviations from what the others predict counts as
@@ -100,6 +101,7 @@ class FactorModel:
     remainder: Array
     error_variance: Array
     noise: Array
+    unshown: Array
     noise_freedom: float
     outlier_limit: float
     freedom: float
@@ -125,6 +127,7 @@ class FactorModel:
             *(replace(each, coefficients=scale * each.coefficients) for each in groups),
             self.nodes,
             *(scale**2 * each for each in (self.remainder, self.error_variance, self.noise)),
+            self.unshown,
             self.noise_freedom,
             self.outlier_limit,
             self.freedom,
@@ -145,6 +148,11 @@ class FactorModel:
             places = start + (places - start) % 1.0
         white = np.interp(places, self.nodes, self.remainder + self.error_variance)
         return white, np.interp(places, self.nodes, self.noise)
+
+    def stretches(self, points: Array) -> Indices:
+        """Which of some equal parts of the axis each point is in."""
+        shares = (self.places(points) - self.nodes[0]) / np.ptp(self.nodes)
+        return (shares * len(self.unshown)).astype(np.intp).clip(0, len(self.unshown) - 1)
 
     def condition(self, batch: Batch, earlier: CellErrors | None = None, pace: float = 1.0) -> Posterior:
         """Condition each curve on its measurements. With the `earlier` errors of the same batch
@@ -192,5 +200,5 @@ def compressed(points: Array) -> Array:
     """The axis of the model's splines: the unit one, but logarithmic well beyond the domain, so
     that one distant visit has no long lever on the slopes at its end."""
     inside = np.clip(points, -OVERHANG, 1 + OVERHANG)
-    beyond = (points - inside) / (2 * OVERHANG)
-    return inside + 2 * OVERHANG * np.sign(beyond) * np.log1p(np.abs(beyond))
+    outside = (points - inside) / OVERHANG
+    return inside + OVERHANG * np.sign(outside) * np.log1p(np.abs(outside))

@@ -39,6 +39,7 @@ class Parameters:
             np.full(len(nodes), LEAST_NOISE * signal + EPSILON**1.5),
             np.zeros(len(nodes)),
             np.exp(self.log_noise.functions(nodes)[0]),
+            np.zeros((1, 1)),
             self.noise_freedom,
             OUTLIER_LIMIT,
             n_curves - 1,

@@ -9,7 +9,7 @@ import numpy as np
 from eigencurves._model.expectation import Sums
 from eigencurves._model.factors import CellErrors, FactorModel, Posterior
 from eigencurves._model.maximisation import Parameters, Update
-from eigencurves._model.schedule import Schedule, refined
+from eigencurves._model.schedule import SHORTEST_PIECE, Schedule, refined
 from eigencurves._model.smoother import Splines, projected
 from eigencurves._moments.scatter import Scatter
 from eigencurves._solver.noise import noise_edge
@@ -42,30 +42,32 @@ class Pilot:
         pairs = zip(self.posteriors, self._places, strict=True)
         return reduce(add, (Sums.of(model, found, places, size) for found, places in pairs))
 
-    def with_sharp_loadings(self, loadings: Splines, most: int) -> Splines:
+    def with_sharp_loadings(self, loadings: Splines, model: FactorModel, most: int) -> Splines:
         """Add up to `most` loadings along which the residuals vary more than noise would make
         them. They can be finer than the detail, and than the present basis."""
-        for scores in self._residual_scores(most):
-            sums = np.zeros((2, 1, len(self.schedule.points)))
-            for found, places in zip(self.posteriors, self._places, strict=True):
-                # A sharp feature has so far passed for outliers, which must not discount it.
-                own, batch = scores[found.batch.rows, None], found.batch
-                weighted = (batch.weights / found.noise_scales)[:, None] * own
-                usual = found.precisions * found.noise_scales[:, None]
-                usual = batch.seen * usual.max(axis=1, keepdims=True)
-                np.add.at(sums[0, 0], places, batch.totals(usual * found.residuals, weighted)[0])
-                np.add.at(sums[1, 0], places, batch.totals(usual, weighted * own)[0])
-            loadings = _with_regression(loadings, *sums)
+        candidates, n_bins = self._residual_scores(most)
+        sums = np.zeros((2, len(candidates), len(self.schedule.points)))
+        for found, places in zip(self.posteriors, self._places, strict=True):
+            # A sharp feature has so far passed for outliers, which must not discount it.
+            batch, scores = found.batch, candidates.T[found.batch.rows]
+            usual = batch.mask / batch.cells(np.add(*model.variances(batch.points)))
+            weighted = (batch.weights / found.noise_scales)[:, None] * scores
+            totals = batch.totals(usual * found.residuals, weighted), batch.totals(usual, weighted * scores)
+            np.add.at(sums, (..., places), totals)
+        # The scores came from these residuals, and so would find false detail within a bin.
+        shortest = max(len(self.schedule.points) / n_bins / 2, SHORTEST_PIECE)
+        for gradient, precision in sums.swapaxes(0, 1):
+            loadings = _with_regression(loadings, gradient[None], precision[None], shortest)
         return loadings
 
-    def _residual_scores(self, most: int) -> Array:
-        """Standardised scores (k, n) of the binned residuals, at the resolution at which the first
-        stands out most from the edge of noise."""
+    def _residual_scores(self, most: int) -> tuple[Array, int]:
+        """Standardised scores (k, n) of the binned residuals, and the number of bins, with which
+        the first stands out most from the edge of noise."""
         counts, n = self.schedule.counts, sum(map(len, self.batches))
         quantiles = (counts.cumsum() - counts / 2) / counts.sum()
         measured = sum(int(batch.counts.sum()) for batch in self.batches)
         finest = min(2 * len(counts) - 1, measured // _FEWEST_BINS, _MOST_BINNED // n)
-        size, best, scores = _FEWEST_BINS, 1.0, np.empty((0, n))
+        size, best, scores, n_bins = _FEWEST_BINS, 1.0, np.empty((0, n)), 1
         while size <= finest and most > 0:
             bins = np.arange(len(counts))
             if size < len(counts):
@@ -82,9 +84,9 @@ class Pilot:
             variances, directions = Scatter.of(binned).leading(most)
             ratios = variances * n / noise_edge(*np.array(binned.shape, dtype=float)) / 1.1
             if ratios[0] > best:
-                best, scores = ratios[0], directions[ratios > 1] @ binned.T
+                best, scores, n_bins = ratios[0], directions[ratios > 1] @ binned.T, size
             size *= 2
-        return scores / np.sqrt(np.square(scores).mean(axis=1, keepdims=True))
+        return scores / np.sqrt(np.square(scores).mean(axis=1, keepdims=True)), n_bins
 
 
 def with_smooth_loadings(parameters: Parameters, sums: Sums, count: int) -> Parameters:
@@ -122,7 +124,7 @@ def _carried(found: Posterior, update: Update, places: Indices) -> CellErrors:
     return replace(errors, leverages=leverages, noise_scales=errors.noise_scales / update.noise_ratio)
 
 
-def _with_regression(loadings: Splines, gradient: Array, precision: Array) -> Splines:
+def _with_regression(loadings: Splines, gradient: Array, precision: Array, shortest: float) -> Splines:
     """Add the smooth function with this `gradient` at zero and `precision`, both (1, nodes)."""
     new, rounds = Splines.zeros(loadings.smoother, 1), 0
     while rounds < 3:
@@ -130,7 +132,7 @@ def _with_regression(loadings: Splines, gradient: Array, precision: Array) -> Sp
         (system,) = smoother.systems(precision, new.weights)
         step = smoother.step(0 * new.coefficients[0], system, gradient[0])
         left = gradient - precision * (smoother.design @ step.coefficients)
-        basis = refined(smoother.basis, smoother.nodes, left, precision)
+        basis = refined(smoother.basis, smoother.nodes, left, precision, shortest)
         new = Splines(smoother, step.coefficients[None], step.weights[None]).moved(basis)
         rounds += basis is smoother.basis
     old = loadings.moved(new.smoother.basis)

@@ -11,6 +11,8 @@ from eigencurves.base import Array, Indices
 
 # Added to Bonferroni's limit for χ², this leaves about one chance in a hundred of a needless split.
 _SPLIT_MARGIN = 6.0
+# In steps between nodes. With longer pieces, a spline through every node would swing wildly.
+SHORTEST_PIECE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +47,8 @@ class Schedule:
         return SplineBasis(breaks, degree, self.periodic)
 
 
-def refined(basis: SplineBasis, nodes: Array, gradients: Array, precisions: Array) -> SplineBasis:
-    """Halve the pieces in which some function lacks fit; the same basis if there are none.
+def refined(basis: SplineBasis, nodes: Array, gradients: Array, precisions: Array, shortest: float = SHORTEST_PIECE) -> SplineBasis:
+    """Halve the pieces over the `shortest` in which a function lacks fit, if there are any.
 
     The log-likelihood has `gradients` and `precisions` (k, nodes) in the functions' values. Lack
     of fit is a score test on runs of 1, 2, 4, … nodes, as in Dümbgen and Spokoiny (2001).
@@ -63,7 +65,7 @@ def refined(basis: SplineBasis, nodes: Array, gradients: Array, precisions: Arra
         np.add.at(marks, np.minimum(pieces[starts + length - 1] + 2, len(marks) - 1), -1)
         gradients, precisions = (a[:, length:] + a[:, :-length] for a in (gradients, precisions))
         length *= 2
-    split = (marks.cumsum()[:-1] > 0) & (held > 0.9)
+    split = (marks.cumsum()[:-1] > 0) & (held > shortest)
     if not split.any():
         return basis
     middles = (breaks[1:] + breaks[:-1])[split] / 2

@@ -58,6 +58,7 @@ def to_record(fit: Fit) -> Record:
         "model.remainder": model.remainder,
         "model.error_variance": model.error_variance,
         "model.noise": model.noise,
+        "model.unshown": model.unshown,
         # JSON has no infinity.
         "model.noise_freedom": None if np.isinf(model.noise_freedom) else model.noise_freedom,
         "model.outlier_limit": None if np.isinf(model.outlier_limit) else model.outlier_limit,
@@ -110,6 +111,7 @@ def from_record(record: Record) -> Fit:
             remainder=left.pop("model.remainder"),
             error_variance=left.pop("model.error_variance"),
             noise=left.pop("model.noise"),
+            unshown=left.pop("model.unshown"),
             noise_freedom=left.pop("model.noise_freedom") or np.inf,
             outlier_limit=left.pop("model.outlier_limit") or np.inf,
             freedom=left.pop("model.freedom"),
