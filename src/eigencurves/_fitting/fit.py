@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigencurves._fitting.survey import Survey
-from eigencurves._model.estimation import Estimation
+from eigencurves._model.estimation import estimate
 from eigencurves._model.factors import FactorModel
 from eigencurves._solver.components import Components
 from eigencurves._solver.decomposition import SampleMoments, Settings
@@ -45,7 +45,7 @@ class Deferred:
         schedule = Survey.of(Chunk(curves, weights)).schedule(self.axis, is_grid=True)
         with serial_blas():
             unit = replace(self.sample, curves=self.axis.rescale(curves))
-            return Estimation(unit, schedule, self.settings).estimate().model
+            return estimate(unit, schedule, self.settings).model
 
     def __reduce__(self) -> Any:
         # A pickle gets the model, and none of the curves.

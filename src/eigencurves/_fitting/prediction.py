@@ -64,7 +64,11 @@ def _unshown_variances(
     step = 4 * max(np.abs(batch.points).max(), np.abs(points).max()) + 1
     order = np.argsort(keys := rows * step + batch.points[columns])
     middles = (keys[order[1:]] + keys[order[:-1]]) / 2
-    nearest = columns[order][np.searchsorted(middles, step * np.arange(len(batch))[:, None] + points)]
+    nearest = columns[order][
+        np.searchsorted(middles, step * np.arange(len(batch))[:, None] + points)
+    ]
     shared = np.einsum("npf,fp->np", found.factors.T[nearest], factors)
-    left = np.square(factors).sum(axis=0) - shared * (shared / (np.square(found.factors).sum(axis=0) + 1e-300)[nearest])
+    left = np.square(factors).sum(axis=0) - shared * (
+        shared / (np.square(found.factors).sum(axis=0) + 1e-300)[nearest]
+    )
     return 2 * unshown * np.maximum(left - variances, 0.0)

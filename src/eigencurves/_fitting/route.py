@@ -14,7 +14,7 @@ from eigencurves._fitting.domain import grid_of, on_grid, require_identified, sh
 from eigencurves._fitting.fit import Deferred, Diagnostics, Fit, Outcome
 from eigencurves._fitting.sparse import sparse_fit
 from eigencurves._fitting.survey import Survey
-from eigencurves._model.estimation import Estimate, Estimation
+from eigencurves._model.estimation import Estimate, estimate
 from eigencurves._model.factors import LEAST_NOISE, FactorModel
 from eigencurves._model.filling import expected_moments, filled
 from eigencurves._moments.complete import chunk_moments, complete_moments, merged
@@ -40,8 +40,6 @@ from eigencurves.inputs.forms import Form, Gridded, no_variation
 from eigencurves.inputs.subjects import GRID_SHARE
 
 _PILOT_CURVES = 128
-# A model from a sample serves to fill the gaps if it adds under this share to the fit's variance.
-_SAMPLING_COST = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,15 +108,15 @@ def fit_source(source: Source, columns: Array | None, axis: Axis, settings: Sett
     on_it = survey.counts[grid.places(axis.unit(survey.points))[1]].sum() / len(grid.points)
     if columns is None or sample is None or on_it < GRID_SHARE * survey.n_curves:
         sample = draw(source, survey.counts.sum() / survey.n_curves)
-        estimate = _estimate(source, sample, survey, axis, settings, is_sparse=True)
-        fit = sparse_fit(estimate, survey, axis, settings, grid, columns)
+        found = _estimate(source, sample, survey, axis, settings, is_sparse=True)
+        fit = sparse_fit(found, survey, axis, settings, grid, columns)
         return Outcome(replace(fit, checksums=survey.checksums))
     if not axis.periodic and on_it == survey.n_curves:
         return _fit_on_grid(OnGrid(source, axis, grid), columns, settings, sample)
-    estimate = _estimate(source, sample, survey, axis, settings, is_sparse=False)
-    outcome = _fit_on_grid(OnGrid(source, axis, grid, estimate.model), columns, settings, sample)
+    found = _estimate(source, sample, survey, axis, settings, is_sparse=False)
+    outcome = _fit_on_grid(OnGrid(source, axis, grid, found.model), columns, settings, sample)
     _refuse_artefacts(outcome.fit)
-    diagnostics = replace(outcome.fit.diagnostics, kind="gappy", converged=estimate.converged)
+    diagnostics = replace(outcome.fit.diagnostics, kind="gappy", converged=found.converged)
     fit = replace(outcome.fit, diagnostics=diagnostics, checksums=survey.checksums)
     return replace(outcome, fit=fit)
 
@@ -177,24 +175,20 @@ def _estimate(
     source: Source, sample: Sample, survey: Survey, axis: Axis, settings: Settings, is_sparse: bool
 ) -> Estimate:
     """The model, from the sample and then if need be from all the curves."""
-    is_grid, sample = (
-        isinstance(sample.curves, Gridded),
-        replace(sample, curves=axis.rescale(sample.curves)),
-    )
-    visits = sample.curves.to_visits()
+    sample = replace(sample, curves=axis.rescale(sample.curves))
+    visits, is_grid = sample.curves.to_visits(), isinstance(sample.curves, Gridded)
     require_identified(visits, axis.periodic)
-    least_rank = settings.wanted if isinstance(settings.wanted, int) else 0
-    check_count(least_rank, survey.n_curves)
-    schedule = survey.schedule(axis, is_grid)
-    estimation = Estimation(sample, schedule, settings, least_rank * is_sparse)
+    count = settings.wanted if isinstance(settings.wanted, int) else 0
+    check_count(count, survey.n_curves)
+    schedule, whole = (
+        survey.schedule(axis, is_grid),
+        (Prepared(source, axis.rescale), survey.n_curves),
+    )
+    found = estimate(sample, schedule, settings, whole, count if is_sparse else None)
     # On a grid it can be seen whether curves differ, even by a trace of their mean.
-    differ = is_grid and len(np.unique(visits.values)) > len(schedule.points)
-    if not (differ or estimation.varies):
+    if not (found.distinct or (is_grid and len(np.unique(visits.values)) > len(schedule.points))):
         raise no_variation()
-    missing = 1.0 if is_sparse else estimation.missing_share
-    if missing**2 * (survey.n_curves / len(sample.rows) - 1) > _SAMPLING_COST:
-        estimation.finish_on(Prepared(source, axis.rescale))
-    return estimation.estimate()
+    return found
 
 
 def _refuse_artefacts(fit: Fit) -> None:

@@ -74,7 +74,7 @@ def conditional_covariances(fit: Fit, form: Form, duals: Array) -> tuple[Indices
     with `duals` (k, m)."""
     unsure, grid = np.arange(len(form)), fit.grid
     if (whole := _on_whole_grid(fit, form)) is not None:
-        unsure = np.flatnonzero(on_grid(fit.axis, grid, whole).counts < len(grid.points))
+        unsure = np.flatnonzero(np.asarray(on_grid(fit.axis, grid, whole).counts) < len(fit.mean))
     if not len(unsure):
         return unsure, np.empty((0, len(duals), len(duals)))
     model = fit.model
@@ -118,9 +118,7 @@ def residual_norms(
             rest -= batch.combine(multiples[batch.rows], functions[1:])
         weights = np.array([np.interp(unit, fit.grid.points, fit.grid.weights) * inside, inside])
         squares = np.square(rest, out=rest) if inside.all() else rest**2 * batch.cells(inside)
-        totals, counts = np.broadcast_to(
-            batch.products(batch.mask, weights), (len(batch), 2)
-        ).T
+        totals, counts = np.broadcast_to(batch.products(batch.mask, weights), (len(batch), 2)).T
         means = batch.products(squares, weights[:1])[:, 0] / (totals + 1e-300)
         return np.column_stack([means, np.sqrt(squares.max(axis=1)), counts])
 

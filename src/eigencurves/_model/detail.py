@@ -19,6 +19,8 @@ _POWERS = (2.0, 8.0)
 LEAST_SIGNAL = 0.05
 # Waves that the loadings cannot have taken, without which the detail could not show itself.
 _SPARE_WAVES = 6
+# The first loadings come from so many waves.
+FIRST_WAVES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +68,12 @@ class Detail:
         size = self.size * ratio * np.exp((power - self.power) * centre)
         return replace(self, size=float(size), power=power)
 
-    def resolved(self, precision: float, rank: int, most: int) -> "Detail":
-        """With as many waves as a curve's measurements, of this total `precision`, can show."""
-        most = min(most, 2 * self.basis.size // 3)
+    def resolved(self, precision: float, rank: int, n_factors: int) -> "Detail":
+        """Beside `rank` loadings, with as many waves as measurements of this total `precision` can
+        show. They are added by degrees, up to `n_factors` in all."""
+        most = min(
+            2 * self.count if rank else FIRST_WAVES, n_factors - rank, 2 * self.basis.size // 3
+        )
         shown = self._variances(np.arange(most)) * precision / 2 > LEAST_SIGNAL
         return replace(self, count=min(max(int(shown.sum()), rank + _SPARE_WAVES), most), knee=rank)
 

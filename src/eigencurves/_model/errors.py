@@ -64,7 +64,10 @@ def shapes_for(functions: Functions) -> Functions:
     """Shapes with orthonormal coefficients that span the `functions`, and as much more of their
     basis as can be afforded."""
     basis, own = functions.basis, functions.coefficients
-    step = -(-basis.size // int(np.clip(_MOST_PARAMETERS // len(own) - len(own), _FEWEST_SHAPES, _MOST_SHAPES)))
+    step = -(
+        -basis.size
+        // int(np.clip(_MOST_PARAMETERS // len(own) - len(own), _FEWEST_SHAPES, _MOST_SHAPES))
+    )
     coarse = replace(basis, breaks=np.append(basis.breaks[:-1:step], basis.breaks[-1]))
     smooth = projected(Functions(coarse, np.eye(coarse.size)), basis).coefficients
     rows = np.vstack([smooth, own / (np.linalg.norm(own, axis=1, keepdims=True) + 1e-300)])
@@ -95,10 +98,9 @@ def most_variance(model: FactorModel, shapes: Functions) -> float:
     return float((factors + model.remainder + model.noise).mean()) * shapes.basis.size
 
 
-def with_errors(
-    model: FactorModel, update: Update, posteriors: list[Posterior], multiple: float
-) -> FactorModel:
-    """The model with the errors of its fit, which had a `multiple` of these curves."""
+def with_errors(model: FactorModel, update: Update, posteriors: list[Posterior]) -> FactorModel:
+    """The model with the errors of its fit, judged from the `posteriors` of a sample."""
+    multiple = update.sums.n_curves / sum(found.batch.weights.sum() for found in posteriors)
 
     def root(splines: Splines, rank: int) -> Functions:
         shapes = shapes_for(splines.functions)

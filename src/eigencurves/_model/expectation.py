@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import betaln
 
 from eigencurves._model.factors import FactorModel, Posterior
-from eigencurves.base import Array, Indices
+from eigencurves._model.schedule import Schedule
+from eigencurves.base import Array
 
 # The candidates for the degrees of freedom of the curves' own noise variances.
 NOISE_FREEDOMS = 2.0 ** np.arange(1, 12.5, 0.5)
@@ -56,8 +57,8 @@ class Sums:
         return Sums(*(value + vars(other)[name] for name, value in vars(self).items()))
 
     @staticmethod
-    def of(model: FactorModel, found: Posterior, places: Indices, n_nodes: int) -> "Sums":
-        """For one batch, whose points are nearest to the nodes at ascending `places`."""
+    def of(model: FactorModel, found: Posterior, schedule: Schedule) -> "Sums":
+        """For one batch."""
         batch, errors, rank = found.batch, found.errors, model.rank
         weights, means, covariances = batch.weights[:, None], found.means, found.covariances
         scores = np.column_stack([np.ones(len(batch)), means])
@@ -71,11 +72,11 @@ class Sums:
         gradients[1:] -= np.einsum("kfp,fp->kp", crossed, found.factors)
         curvatures = batch.totals(found.precisions, weights * second.reshape(len(batch), -1))
         counts = batch.totals(batch.mask, weights)[0]
-        nodes, starts = np.unique(places, return_index=True)
+        nodes, starts = np.unique(schedule.places(batch.points), return_index=True)
 
         def pooled(totals: Array) -> Array:
-            sums = np.zeros((*totals.shape[:-1], n_nodes))
-            is_exact = len(nodes) == len(places)
+            sums = np.zeros((*totals.shape[:-1], len(schedule.points)))
+            is_exact = len(nodes) == len(batch.points)
             sums[..., nodes] = totals if is_exact else np.add.reduceat(totals, starts, axis=-1)
             return sums
 
@@ -86,7 +87,11 @@ class Sums:
         ratios = (found.noise_scales * squares)[:, None] / NOISE_FREEDOMS
         evidence = -betaln(half, prior) - half * np.log(prior) - (half + prior) * np.log1p(ratios)
         noise = batch.totals(batch.mask, weights * found.noise_scales[:, None])[0]
-        deviances = squares + np.square(means).sum(axis=1) - 2 * np.log(np.einsum("nkk->nk", found.roots)).sum(axis=1)
+        deviances = (
+            squares
+            + np.square(means).sum(axis=1)
+            - 2 * np.log(np.einsum("nkk->nk", found.roots)).sum(axis=1)
+        )
         deviances -= np.log(found.precisions + ~batch.seen).sum(axis=1)
         return Sums(
             pooled(gradients),

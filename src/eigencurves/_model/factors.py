@@ -154,7 +154,9 @@ class FactorModel:
         shares = (self.places(points) - self.nodes[0]) / np.ptp(self.nodes)
         return (shares * len(self.unshown)).astype(np.intp).clip(0, len(self.unshown) - 1)
 
-    def condition(self, batch: Batch, earlier: CellErrors | None = None, pace: float = 1.0) -> Posterior:
+    def condition(
+        self, batch: Batch, earlier: CellErrors | None = None, pace: float = 1.0
+    ) -> Posterior:
         """Condition each curve on its measurements. With the `earlier` errors of the same batch
         under a similar model, one reweighting is enough, or for a `pace` under 1, that much of one."""
         factors, centred = self.factors(batch.points), batch.minus(self.mean_at(batch.points))

@@ -27,8 +27,14 @@ class Parameters:
     noise_freedom: float
     least_noise: float
 
-    def model(self, nodes: Array, n_curves: float) -> FactorModel:
-        loadings, detail = self.loadings.functions, self.detail.functions
+    @property
+    def rank(self) -> int:
+        return len(self.loadings.coefficients)
+
+    def model(self) -> FactorModel:
+        loadings, detail, noise = self.loadings.functions, self.detail.functions, self.log_noise
+        breaks = self.mean.smoother.basis.breaks, loadings.basis.breaks
+        nodes = np.unique(np.concatenate([*breaks, noise.smoother.basis.quadrature(4)[0]]))
         signal = sum(np.square(each.coefficients).sum(axis=0).mean() for each in (loadings, detail))
         return FactorModel(
             self.mean.functions,
@@ -38,11 +44,11 @@ class Parameters:
             nodes,
             np.full(len(nodes), LEAST_NOISE * signal + EPSILON**1.5),
             np.zeros(len(nodes)),
-            np.exp(self.log_noise.functions(nodes)[0]),
+            np.exp(noise.functions(nodes)[0]),
             np.zeros((1, 1)),
             self.noise_freedom,
             OUTLIER_LIMIT,
-            n_curves - 1,
+            np.inf,
         )
 
 
@@ -89,7 +95,7 @@ class Update:
 def maximise(old: Parameters, sums: Sums, factors: Array, pace: float) -> Update:
     """One function at a time, where the model had these `factors` (F, nodes). A `pace` under 1
     damps the penalties, whose updates could otherwise circle."""
-    rank, moments = len(old.loadings.coefficients), sums.moments
+    rank, moments = old.rank, sums.moments
     gradients, precisions = sums.gradients.copy(), np.einsum("kkp->kp", sums.curvatures)
     shifts, freedom = np.zeros((1 + rank, len(factors))), np.zeros(1 + rank)
     systems: list[System] = []
@@ -127,8 +133,12 @@ def maximise(old: Parameters, sums: Sums, factors: Array, pace: float) -> Update
         detail=old.detail.updated(excess, sums.fisher[rank:, rank:]),
         noise_freedom=1 / np.average(1 / NOISE_FREEDOMS, weights=evidence),
     )
-    change = old.log_noise.smoother.design @ (new.log_noise.coefficients - old.log_noise.coefficients)[0]
-    return Update(new, sums, systems, freedom, gradients, np.exp(np.average(change, weights=sums.counts)))
+    change = (
+        old.log_noise.smoother.design @ (new.log_noise.coefficients - old.log_noise.coefficients)[0]
+    )
+    return Update(
+        new, sums, systems, freedom, gradients, np.exp(np.average(change, weights=sums.counts))
+    )
 
 
 def _expanded(loadings: Splines, sums: Sums, centre: Array) -> Splines:

@@ -5,6 +5,7 @@ from functools import reduce
 from operator import add
 
 import numpy as np
+from scipy.linalg import eigh
 
 from eigencurves._model.expectation import Sums
 from eigencurves._model.factors import CellErrors, FactorModel, Posterior
@@ -26,7 +27,7 @@ class Pilot:
     def __init__(self, batches: list[Batch], schedule: Schedule) -> None:
         self.batches, self.schedule = batches, schedule
         self.posteriors: list[Posterior] = []
-        self.n_curves = sum(float(batch.weights.sum()) for batch in batches)
+        self.size = sum(map(len, batches))
         self._places = [schedule.places(batch.points) for batch in batches]
 
     def expect(self, model: FactorModel, update: Update | None, pace: float) -> Sums:
@@ -38,32 +39,55 @@ class Pilot:
                 model.condition(found.batch, _carried(found, update, places), pace)
                 for found, places in zip(self.posteriors, self._places, strict=True)
             ]
-        size = len(self.schedule.points)
-        pairs = zip(self.posteriors, self._places, strict=True)
-        return reduce(add, (Sums.of(model, found, places, size) for found, places in pairs))
+        return reduce(add, (Sums.of(model, found, self.schedule) for found in self.posteriors))
 
-    def with_sharp_loadings(self, loadings: Splines, model: FactorModel, most: int) -> Splines:
+    def with_smooth_loadings(self, parameters: Parameters, last: Update, count: int) -> Parameters:
+        """Move the first `count` principal axes of the curves' own detail into the loadings. For a
+        count of 0, add the one along which they vary most beyond the model, if that stands out."""
+        # Even if the detail has died away, its waves must be able to show what is there.
+        loadings, detail = parameters.loadings, replace(parameters.detail, floor=1 / last.precision)
+        sums = self.expect(replace(parameters, detail=detail).model(), last, 1.0)
+        found, expected = _detail_moments(sums, detail.count)
+        if count:
+            root = np.linalg.cholesky(found + 1e-6 * np.eye(len(found))).T
+            values = root @ detail.functions(loadings.smoother.nodes)
+            mix = np.linalg.eigh(values * sums.freedom @ values.T)[1].T[::-1][:count] @ root
+        else:
+            # The ridge keeps waves that the curves hardly show from passing by chance.
+            excess, axes = eigh(found - expected, expected + 0.1 * np.eye(len(found)))
+            if excess[-1] < np.sqrt(expected.trace() / sums.n_curves) * 2:
+                return parameters
+            mix = axes.T[-1:] * np.sqrt(excess[-1])
+        new = projected(detail.functions.mixed(mix), loadings.smoother.basis).coefficients
+        size, knee = parameters.detail.size * min(1 / 2, 5 / len(mix) ** 2), parameters.rank + len(mix)
+        detail = replace(parameters.detail, size=size, knee=knee)
+        return replace(parameters, loadings=loadings.added(new), detail=detail)
+
+    def with_sharp_loadings(self, parameters: Parameters, most: int) -> Parameters:
         """Add up to `most` loadings along which the residuals vary more than noise would make
         them. They can be finer than the detail, and than the present basis."""
-        candidates, n_bins = self._residual_scores(most)
+        (candidates, n_bins), loadings = self._residual_scores(most), parameters.loadings
         sums = np.zeros((2, len(candidates), len(self.schedule.points)))
         for found, places in zip(self.posteriors, self._places, strict=True):
             # A sharp feature has so far passed for outliers, which must not discount it.
             batch, scores = found.batch, candidates.T[found.batch.rows]
-            usual = batch.mask / batch.cells(np.add(*model.variances(batch.points)))
+            usual = batch.mask / batch.cells(np.add(*parameters.model().variances(batch.points)))
             weighted = (batch.weights / found.noise_scales)[:, None] * scores
-            totals = batch.totals(usual * found.residuals, weighted), batch.totals(usual, weighted * scores)
+            totals = (
+                batch.totals(usual * found.residuals, weighted),
+                batch.totals(usual, weighted * scores),
+            )
             np.add.at(sums, (..., places), totals)
         # The scores came from these residuals, and so would find false detail within a bin.
         shortest = max(len(self.schedule.points) / n_bins / 2, SHORTEST_PIECE)
         for gradient, precision in sums.swapaxes(0, 1):
             loadings = _with_regression(loadings, gradient[None], precision[None], shortest)
-        return loadings
+        return replace(parameters, loadings=loadings)
 
     def _residual_scores(self, most: int) -> tuple[Array, int]:
         """Standardised scores (k, n) of the binned residuals, and the number of bins, with which
         the first stands out most from the edge of noise."""
-        counts, n = self.schedule.counts, sum(map(len, self.batches))
+        counts, n = self.schedule.counts, self.size
         quantiles = (counts.cumsum() - counts / 2) / counts.sum()
         measured = sum(int(batch.counts.sum()) for batch in self.batches)
         finest = min(2 * len(counts) - 1, measured // _FEWEST_BINS, _MOST_BINNED // n)
@@ -89,29 +113,23 @@ class Pilot:
         return scores / np.sqrt(np.square(scores).mean(axis=1, keepdims=True)), n_bins
 
 
-def with_smooth_loadings(parameters: Parameters, sums: Sums, count: int) -> Parameters:
-    """Move the first `count` principal axes of the curves' own detail into the loadings."""
-    loadings, detail = parameters.loadings, parameters.detail
-    own = slice(-detail.count, None)
-    waves = detail.functions.mixed(np.linalg.cholesky(sums.moments[own, own] / sums.n_curves).T)
-    values = waves(loadings.smoother.nodes)
-    turn = np.linalg.eigh(values * sums.freedom @ values.T)[1].T[::-1]
-    new = projected(waves.mixed(turn[:count]), loadings.smoother.basis).coefficients
-    knee = len(loadings.coefficients) + count
-    detail = replace(detail, size=detail.size * min(1 / 2, 5 / count**2), knee=knee)
-    return replace(parameters, loadings=loadings.added(new), detail=detail)
-
-
-def hidden_rank(sums: Sums, rank: int) -> int:
+def hidden_rank(update: Update) -> int:
     """In how many directions the curves vary as the detail has them, if there are others in which
     they vary far less; else 0. The detail is then standing in for loadings."""
-    n, own = sums.n_curves, slice(rank, None)
-    reliabilities, turn = np.linalg.eigh(np.eye(len(sums.covariances) - rank) - sums.covariances[own, own] / n)
+    found, expected = _detail_moments(update.sums, update.parameters.detail.count)
+    reliabilities, turn = np.linalg.eigh(expected)
     whitener = (turn / np.sqrt(reliabilities.clip(0.5)))[:, reliabilities > 0.5]
-    ratios = np.linalg.eigvalsh(whitener.T @ sums.products[1:, 1:][own, own] @ whitener / n)
+    ratios, n = np.linalg.eigvalsh(whitener.T @ found @ whitener), update.sums.n_curves
     # Half of the lower edge of Marchenko and Pastur.
     absent = ratios < max(1 - np.sqrt(len(ratios) / n), 0) ** 2 / 2
     return int((~absent).sum()) if absent.any() else 0
+
+
+def _detail_moments(sums: Sums, count: int) -> tuple[Array, Array]:
+    """The mean products of the posterior means of the last `count` factors, and their expectation."""
+    own = slice(-count, None)
+    expected = np.eye(count) - sums.covariances[own, own] / sums.n_curves
+    return sums.products[own, own] / sums.n_curves, expected
 
 
 def _carried(found: Posterior, update: Update, places: Indices) -> CellErrors:
@@ -121,10 +139,14 @@ def _carried(found: Posterior, update: Update, places: Indices) -> CellErrors:
     squares = np.column_stack([np.ones(len(batch)), found.means[:, : len(variances) - 1] ** 2])
     own = found.precisions * batch.combine(batch.weights[:, None] * squares, variances)
     leverages = errors.leverages + (1 - errors.leverages) * own.clip(0, 0.9)
-    return replace(errors, leverages=leverages, noise_scales=errors.noise_scales / update.noise_ratio)
+    return replace(
+        errors, leverages=leverages, noise_scales=errors.noise_scales / update.noise_ratio
+    )
 
 
-def _with_regression(loadings: Splines, gradient: Array, precision: Array, shortest: float) -> Splines:
+def _with_regression(
+    loadings: Splines, gradient: Array, precision: Array, shortest: float
+) -> Splines:
     """Add the smooth function with this `gradient` at zero and `precision`, both (1, nodes)."""
     new, rounds = Splines.zeros(loadings.smoother, 1), 0
     while rounds < 3:

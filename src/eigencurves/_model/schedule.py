@@ -47,7 +47,13 @@ class Schedule:
         return SplineBasis(breaks, degree, self.periodic)
 
 
-def refined(basis: SplineBasis, nodes: Array, gradients: Array, precisions: Array, shortest: float = SHORTEST_PIECE) -> SplineBasis:
+def refined(
+    basis: SplineBasis,
+    nodes: Array,
+    gradients: Array,
+    precisions: Array,
+    shortest: float = SHORTEST_PIECE,
+) -> SplineBasis:
     """Halve the pieces over the `shortest` in which a function lacks fit, if there are any.
 
     The log-likelihood has `gradients` and `precisions` (k, nodes) in the functions' values. Lack

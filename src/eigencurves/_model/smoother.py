@@ -54,7 +54,11 @@ class Smoother:
 
     def __init__(self, basis: SplineBasis, penalty: Penalty, nodes: Array) -> None:
         self.basis, self.penalty, self.nodes = basis, penalty, nodes
-        self._bands, design, root = Bandwidth(basis), basis.design(nodes), _penalty_root(basis, penalty)
+        self._bands, design, root = (
+            Bandwidth(basis),
+            basis.design(nodes),
+            _penalty_root(basis, penalty),
+        )
         self.design, self._transposed = _both_ways(design)
         self._pairs, self._pooling = _both_ways(self._bands.outer(design))
         self._root, self._root_transposed = _both_ways(root)

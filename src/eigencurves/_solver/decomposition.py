@@ -96,7 +96,9 @@ class SampleMoments:
     def spectrum(self, count: int) -> Array:
         """The largest eigenvalues without noise or smoothing; 0 if noise hides them."""
         found, level = self.covariance.scatter.eigenvalues(count), self.covariance.noise_level
-        found = without_noise(found, self.noise.variance * level, self.space.size / self.moments.count)
+        found = without_noise(
+            found, self.noise.variance * level, self.space.size / self.moments.count
+        )
         return np.append(found, np.zeros(count - len(found)))
 
     def count(self, settings: Settings) -> int:

@@ -21,7 +21,7 @@ def _from_version_1(old: Record) -> Record:
     spectrum = np.linalg.svd(loadings * np.sqrt(grid.weights), compute_uv=False) ** 2
     return kept | {
         "converged": True,
-        "rough_component": None,
+        "rough": None,
         "n_duplicates": 0,
         "axis.reach": (0.0, 1.0),
         "grid.cuts": (),

@@ -1,4 +1,7 @@
-"""A fit as named arrays and scalars: the current format of docs/model-file.md."""
+"""A fit as named arrays and scalars: the current format of docs/model-file.md.
+
+The names are spelt out here, so that a change to a class cannot change the format in silence.
+"""
 
 from typing import Any
 
@@ -14,110 +17,61 @@ from eigencurves._spaces.splines import Functions, SplineBasis
 
 Record = dict[str, Any]
 
+_FIT = "column_points mean score_covariance spectrum total_variance noise_variance n_curves"
+_FIT += " noise_free checksums"
+_DIAGNOSTICS = "kind converged rough n_duplicates"
+_AXIS = "start length periodic reach"
+_GRID = "points cuts"
+_SETTINGS = "n_components alpha penalty noise knots alpha_as_given"
+_COMPONENTS = "alpha eigenvalues coordinates values duals explained"
+_MODEL = "nodes remainder error_variance noise unshown freedom"
+_MODEL_FUNCTIONS = ("mean", "loadings", "detail", "errors")
+# These are null if they are infinite, which JSON cannot say.
+_MODEL_LIMITS = ("noise_freedom", "outlier_limit")
+
 
 def to_record(fit: Fit) -> Record:
-    axis, settings, components, model = fit.axis, fit.settings, fit.components, fit.model
-    return {
-        "kind": fit.diagnostics.kind,
-        "converged": fit.diagnostics.converged,
-        "rough_component": fit.diagnostics.rough,
-        "n_duplicates": fit.diagnostics.n_duplicates,
-        "axis.start": axis.start,
-        "axis.length": axis.length,
-        "axis.periodic": axis.periodic,
-        "axis.reach": axis.reach,
-        "settings.n_components": settings.n_components,
-        "settings.alpha": settings.alpha,
-        "settings.penalty": settings.penalty,
-        "settings.noise": settings.noise,
-        "settings.knots": settings.knots,
-        "settings.alpha_as_given": settings.alpha_as_given,
-        "column_points": fit.column_points,
-        "grid.points": fit.grid.points,
-        "grid.cuts": fit.grid.cuts,
-        "mean": fit.mean,
-        "components.alpha": components.alpha,
-        "components.eigenvalues": components.eigenvalues,
-        "components.coordinates": components.coordinates,
-        "components.values": components.values,
-        "components.duals": components.duals,
-        "components.explained": components.explained,
-        **of_functions("components.functions", components.functions),
-        "score_covariance": fit.score_covariance,
-        "spectrum": fit.spectrum,
-        "total_variance": fit.total_variance,
-        "noise_variance": fit.noise_variance,
-        "n_curves": fit.n_curves,
-        "noise_free": fit.noise_free,
-        "checksums": fit.checksums,
-        **of_functions("model.mean", model.mean),
-        **of_functions("model.loadings", model.loadings),
-        **of_functions("model.detail", model.detail),
-        **of_functions("model.errors", model.errors),
-        "model.nodes": model.nodes,
-        "model.remainder": model.remainder,
-        "model.error_variance": model.error_variance,
-        "model.noise": model.noise,
-        "model.unshown": model.unshown,
-        # JSON has no infinity.
-        "model.noise_freedom": None if np.isinf(model.noise_freedom) else model.noise_freedom,
-        "model.outlier_limit": None if np.isinf(model.outlier_limit) else model.outlier_limit,
-        "model.freedom": model.freedom,
-    }
+    record, model = of_functions("components.functions", fit.components.functions), fit.model
+    for prefix, part, names in [
+        ("", fit, _FIT),
+        ("", fit.diagnostics, _DIAGNOSTICS),
+        ("axis.", fit.axis, _AXIS),
+        ("grid.", fit.grid, _GRID),
+        ("settings.", fit.settings, _SETTINGS),
+        ("components.", fit.components, _COMPONENTS),
+        ("model.", model, _MODEL),
+    ]:
+        record |= {prefix + name: getattr(part, name) for name in names.split()}
+    for name in _MODEL_FUNCTIONS:
+        record |= of_functions(f"model.{name}", getattr(model, name))
+    for name in _MODEL_LIMITS:
+        record[f"model.{name}"] = None if np.isinf(limit := getattr(model, name)) else limit
+    return record
 
 
 def from_record(record: Record) -> Fit:
     """The reverse of `to_record`. A missing entry or an unknown one raises a `KeyError`."""
-    left = dict(record)
+    left = {name: tuple(each) if isinstance(each, list) else each for name, each in record.items()}
+    periodic = record["axis.periodic"]
 
-    def take(prefix: str, names: str) -> list[Any]:
-        return [left.pop(prefix + name) for name in names.split()]
+    def take(prefix: str, names: str) -> Record:
+        return {name: left.pop(prefix + name) for name in names.split()}
 
     def functions(name: str) -> Functions:
-        breaks, degree, coefficients = take(name, ".basis.breaks .basis.degree .coefficients")
-        return Functions(SplineBasis(breaks, degree, periodic), coefficients)
+        basis = SplineBasis(**take(f"{name}.basis.", "breaks degree"), periodic=periodic)
+        return Functions(basis, **take(f"{name}.", "coefficients"))
 
-    start, length, periodic, (low, high) = take("axis.", "start length periodic reach")
-    points, cuts = take("grid.", "points cuts")
+    model = take("model.", _MODEL) | {name: functions(f"model.{name}") for name in _MODEL_FUNCTIONS}
+    model |= {name: left.pop(f"model.{name}") or np.inf for name in _MODEL_LIMITS}
+    shapes = functions("components.functions")
     fit = Fit(
-        axis=Axis(start, length, periodic, (low, high)),
-        settings=Settings(
-            *take("settings.", "n_components alpha penalty noise knots alpha_as_given")
-        ),
-        column_points=left.pop("column_points"),
-        grid=Grid(points, periodic, tuple(cuts)),
-        mean=left.pop("mean"),
-        components=Components(
-            alpha=left.pop("components.alpha"),
-            eigenvalues=left.pop("components.eigenvalues"),
-            coordinates=left.pop("components.coordinates"),
-            values=left.pop("components.values"),
-            duals=left.pop("components.duals"),
-            explained=left.pop("components.explained"),
-            functions=functions("components.functions"),
-        ),
-        score_covariance=left.pop("score_covariance"),
-        spectrum=left.pop("spectrum"),
-        total_variance=left.pop("total_variance"),
-        noise_variance=left.pop("noise_variance"),
-        n_curves=left.pop("n_curves"),
-        noise_free=left.pop("noise_free"),
-        law=FactorModel(
-            mean=functions("model.mean"),
-            loadings=functions("model.loadings"),
-            detail=functions("model.detail"),
-            errors=functions("model.errors"),
-            nodes=left.pop("model.nodes"),
-            remainder=left.pop("model.remainder"),
-            error_variance=left.pop("model.error_variance"),
-            noise=left.pop("model.noise"),
-            unshown=left.pop("model.unshown"),
-            noise_freedom=left.pop("model.noise_freedom") or np.inf,
-            outlier_limit=left.pop("model.outlier_limit") or np.inf,
-            freedom=left.pop("model.freedom"),
-        ),
-        diagnostics=Diagnostics(*take("", "kind converged rough_component n_duplicates")),
-        checksums=left.pop("checksums"),
+        **take("", _FIT),
+        diagnostics=Diagnostics(**take("", _DIAGNOSTICS)),
+        axis=Axis(**take("axis.", _AXIS)),
+        grid=Grid(**take("grid.", _GRID), periodic=periodic),
+        settings=Settings(**take("settings.", _SETTINGS)),
+        components=Components(**take("components.", _COMPONENTS), functions=shapes),
+        law=FactorModel(**model),
     )
     if left:
         raise KeyError(*left)

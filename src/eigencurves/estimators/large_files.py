@@ -65,7 +65,10 @@ class LargeFile:
         """The intervals of a fit to the sample alone, with the signs of `model`. They hold for the
         same population, but are wider than all the curves would give."""
         sample = self.survey.reading.curves
-        refit = clone(model).set_params(n_components=model.n_components_, domain=model.domain_ if model.period is None else model.domain)
+        refit = clone(model).set_params(
+            n_components=model.n_components_,
+            domain=model.domain_ if model.period is None else model.domain,
+        )
         refit.fit(sample)
         found = refit.inference(sample)
         likeness = (refit.components_ * model.components_).sum(axis=1, keepdims=True)

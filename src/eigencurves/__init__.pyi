@@ -1,0 +1,34 @@
+from . import datasets as datasets
+from . import plot as plot
+from . import study as study
+from . import theory as theory
+from ._fitting.prediction import Reconstruction as Reconstruction
+from ._groups.comparison import GroupComparison as GroupComparison
+from ._groups.comparison import compare_groups as compare_groups
+from ._inference.result import Inference as Inference
+from ._multivariate.estimator import MultivariateFPCA as MultivariateFPCA
+from ._outliers.distances import Outliers as Outliers
+from ._outliers.distances import outliers as outliers
+from ._regression.estimator import FPCRegression as FPCRegression
+from ._regression.estimator import RegressionInference as RegressionInference
+from ._rotation import Rotation as Rotation
+from ._rotation import varimax as varimax
+from .base import ConvergenceWarning as ConvergenceWarning
+from .base import EigencurvesWarning as EigencurvesWarning
+from .base import Interval as Interval
+from .base import ResolutionWarning as ResolutionWarning
+from .base import TiedEigenvaluesWarning as TiedEigenvaluesWarning
+from .estimators._bias_bounds import EstimatedBiasBounds as EstimatedBiasBounds
+from .estimators._fpca import FPCA as FPCA
+from .estimators._fpca import load as load
+from .estimators._smoothing_path import SmoothingPath as SmoothingPath
+from .estimators._summary import Summary as Summary
+from .estimators.large_files import LargeFile as LargeFile
+from .inputs.curves import Curves as Curves
+from .inputs.files import Reading as Reading
+from .inputs.files import ReadOptions as ReadOptions
+from .inputs.files import read_batches as read_batches
+from .inputs.files import read_curves as read_curves
+from .inputs.files import read_file as read_file
+
+__version__: str
