@@ -45,7 +45,8 @@ class Pilot:
         """Move the first `count` principal axes of the curves' own detail into the loadings. For a
         count of 0, add the one along which they vary most beyond the model, if that stands out."""
         # Even if the detail has died away, its waves must be able to show what is there.
-        loadings, detail = parameters.loadings, replace(parameters.detail, floor=1 / last.precision)
+        floor = (1.0 if count else 0.05) / last.precision
+        loadings, detail = parameters.loadings, replace(parameters.detail, floor=floor)
         sums = self.expect(replace(parameters, detail=detail).model(), last, 1.0)
         found, expected = _detail_moments(sums, detail.count)
         if count:
@@ -54,12 +55,16 @@ class Pilot:
             mix = np.linalg.eigh(values * sums.freedom @ values.T)[1].T[::-1][:count] @ root
         else:
             # The ridge keeps waves that the curves hardly show from passing by chance.
-            excess, axes = eigh(found - expected, expected + 0.1 * np.eye(len(found)))
-            if excess[-1] < np.sqrt(expected.trace() / sums.n_curves) * 2:
+            ridge = expected.diagonal().mean() / 4 * np.eye(len(found))
+            excess, axes = eigh(found - expected, expected + ridge)
+            if excess[-1] - np.median(excess) < 2 * np.sqrt(len(found) / sums.n_curves):
                 return parameters
-            mix = axes.T[-1:] * np.sqrt(excess[-1])
+            mix = axes.T[-1:] * np.sqrt(np.abs(excess[-1]))
         new = projected(detail.functions.mixed(mix), loadings.smoother.basis).coefficients
-        size, knee = parameters.detail.size * min(1 / 2, 5 / len(mix) ** 2), parameters.rank + len(mix)
+        size, knee = (
+            parameters.detail.size * min(1 / 2, 5 / len(mix) ** 2),
+            parameters.rank + len(mix),
+        )
         detail = replace(parameters.detail, size=size, knee=knee)
         return replace(parameters, loadings=loadings.added(new), detail=detail)
 
