@@ -177,7 +177,8 @@ def _estimate(
     """The model, from the sample and then if need be from all the curves."""
     sample = replace(sample, curves=axis.rescale(sample.curves))
     visits, is_grid = sample.curves.to_visits(), isinstance(sample.curves, Gridded)
-    require_identified(visits, axis.periodic)
+    if is_sparse or np.sort(visits.counts)[:-1].max(initial=0) < 2:
+        require_identified(visits, axis.periodic)
     count = settings.wanted if isinstance(settings.wanted, int) else 0
     check_count(count, survey.n_curves)
     schedule, whole = (

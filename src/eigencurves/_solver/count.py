@@ -82,8 +82,8 @@ def distinct_count(covariance: Covariance, n_curves: float, noise: Noise, most: 
 
 def _whitened(scatter: Scatter, noise: Array) -> Scatter:
     # Splines inside a long gap read no data, so the noise matrix can be singular.
-    ridge = 1e-9 * noise.diagonal().max() * np.eye(len(noise))
-    whitener = np.linalg.inv(np.linalg.cholesky(noise + ridge)).T
+    variances, axes = np.linalg.eigh(noise)
+    whitener = axes / np.sqrt(np.abs(variances) + 1e-9 * variances[-1])
     return scatter.mapped(lambda rows: rows @ whitener)
 
 
