@@ -14,7 +14,7 @@ from eigencurves.inputs import subjects
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files import words
 from eigencurves.inputs.files.cells import Block, refuse_cell
-from eigencurves.inputs.files.header import Column
+from eigencurves.inputs.files.columns import Column, Plan
 from eigencurves.inputs.files.labels import (
     Series,
     Spelling,
@@ -24,7 +24,6 @@ from eigencurves.inputs.files.labels import (
 )
 from eigencurves.inputs.files.numbers import NumberStyle, is_gap
 from eigencurves.inputs.files.options import ReadOptions
-from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.forms import Gridded
 
 # In genotypes such as Aa and AA, letter case is the meaning.

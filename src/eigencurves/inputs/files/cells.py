@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from eigencurves.base import Array, Indices
-from eigencurves.inputs.files.header import REMARK, Column, Header, is_remark
+from eigencurves.inputs.files.columns import Column, Header, Plan
+from eigencurves.inputs.files.header import REMARK, is_remark
 from eigencurves.inputs.files.numbers import NumberStyle, is_ambiguous, is_gap, is_number
 from eigencurves.inputs.files.options import flag
-from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.files.table import Request, Table
 from eigencurves.inputs.files.words import count_statistics
 

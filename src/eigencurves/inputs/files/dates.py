@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from eigencurves.inputs.files.options import flag
+from eigencurves.inputs.files.words import fold
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -60,6 +61,12 @@ def date_days(text: str, day_first: bool, short_years: bool = False) -> float | 
                 year += 1900 if year > 68 else 2000
             return (dt.date(year, month, day) - _EPOCH).days + hours / 24
     return None
+
+
+def is_time(cell: str) -> bool:
+    text = fold(cell)
+    readings = clock_hours(text), date_days(text, True, True), date_days(text, False)
+    return any(reading is not None for reading in readings)
 
 
 def day_of_year(text: str, leap: bool) -> float | None:

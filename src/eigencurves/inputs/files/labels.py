@@ -10,9 +10,8 @@ import numpy as np
 
 from eigencurves.base import Array
 from eigencurves.inputs.files import dates, words
-from eigencurves.inputs.files.numbers import NumberStyle, is_number
+from eigencurves.inputs.files.numbers import EITHER_MARK, NumberStyle, is_number
 
-_EITHER_MARK = NumberStyle(".,")
 _PLAIN = re.compile(r"-?\d+(\.\d+)?")
 _AFFIXED = re.compile(
     r"(?P<prefix>.*?)(?P<dash>[-−]?)(?P<number>\d+(?:[.,]\d+)*(?:e[+-]\d+)?)"
@@ -61,7 +60,9 @@ class Series:
         return kind != "number" or (self.spelling.axis_name is not None if prefix else bool(suffix))
 
 
-def find_series(labels: Sequence[str], style: NumberStyle, day_first: bool | None) -> list[Series]:
+def find_series(
+    labels: Sequence[str], style: NumberStyle = EITHER_MARK, day_first: bool | None = True
+) -> list[Series]:
     """Group the labels that stand for points by their spelling, the longest series first."""
     texts = _seasons_as_years([words.fold(label) for label in labels])
     day_first = dates.find_day_first(texts) if day_first is None else day_first
@@ -175,7 +176,7 @@ def _in_one_unit(found: dict[Spelling, dict[int, float]]) -> dict[Spelling, dict
 
 
 def _number(text: str, style: NumberStyle) -> float:
-    return style.parse(text) or _EITHER_MARK.parse(text) or 0.0
+    return style.parse(text) or EITHER_MARK.parse(text) or 0.0
 
 
 def _series(spelling: Spelling, found: dict[int, float]) -> Series:

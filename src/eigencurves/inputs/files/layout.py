@@ -1,12 +1,11 @@
 """Recognising whether a table is wide, long, or has its curves in columns."""
 
 from eigencurves.inputs.files import words
-from eigencurves.inputs.files.header import Column, Header, is_count, is_monotone
+from eigencurves.inputs.files.columns import Column, Header, Plan, is_count, is_monotone
 from eigencurves.inputs.files.labels import Series, find_series
 from eigencurves.inputs.files.long import looks_long, plan_long
 from eigencurves.inputs.files.numbers import NumberStyle, is_number
 from eigencurves.inputs.files.options import ReadOptions, flag
-from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.files.wide import plan_columns, plan_wide, side_column
 
 # Fewer headers such as x1, x2, x3 may be the variables of a long table.
@@ -55,35 +54,32 @@ def _has_curves_in_columns(header: Header, grid: Series | None) -> bool:
     side = side_column(header)
     if (grid and (grid.is_surely_axis or side.place in grid.places)) or not _may_be_points(side):
         return False
-    is_axis = side.is_time or not side.is_numeric or words.suggests(side.label, words.POINT)
+    is_axis = side.is_time or not side.is_numeric or side.suggests(words.POINT)
     if grid is None:
         others = [column for column in header.columns[:20] if column is not side]
         has_ids = any(words.words(column.label)[-1:] == ["id"] for column in others)
         has_curves = sum(column.is_numeric for column in others) > 1
         return has_curves and not has_ids and (is_axis or not side.counts_rows)
+    is_axis = is_axis or (side.has_fractions and not side.label)
     if prefix := grid.spelling.prefix:
-        if is_axis or (side.has_fractions and not side.label):
-            return True
-        return words.suggests(prefix, words.ID) and _ask(side, header, grid)
-    if words.suggests(side.label, words.AXIS_ONLY) and is_count(grid.points):
-        return True
-    unclear = is_axis or (side.has_fractions and not side.label)
-    return unclear and not words.suggests(side.label, {"year"}) and _ask(side, header, grid)
+        is_sure, is_possible = is_axis, words.suggests(prefix, words.ID)
+    else:
+        is_sure = side.suggests(words.AXIS_ONLY) and is_count(grid.points)
+        is_possible = is_axis and not side.suggests({"year"})
+    if is_possible and not is_sure:
+        raise ValueError(
+            f"The points may run down {side.name!r} or along the header from "
+            f"{header.columns[grid.places[0]].name!r}. Use {flag('curves_in_columns')} if each "
+            f"column is a curve, or set {flag('layout')} to wide if each row is."
+        )
+    return is_sure
 
 
 def _may_be_points(column: Column) -> bool:
-    if words.suggests(column.label, words.ID) and not words.suggests(column.label, words.POINT):
+    if column.suggests(words.ID) and not column.suggests(words.POINT):
         return False
     if column.is_numeric:
         return len(column.numbers) > 1 and is_monotone(column.numbers)
-    series = find_series(column.filled[:50], NumberStyle(".,"), True)
+    series = find_series(column.filled[:50])
     labelled = bool(series) and series[0].is_surely_axis and len(series[0].places) > 1
     return column.is_distinct and (column.is_time or labelled)
-
-
-def _ask(side: Column, header: Header, grid: Series) -> bool:
-    raise ValueError(
-        f"The points may run down {side.name!r} or along the header from "
-        f"{header.columns[grid.places[0]].name!r}. Use {flag('curves_in_columns')} if each column "
-        f"is a curve, or set {flag('layout')} to wide if each row is."
-    )

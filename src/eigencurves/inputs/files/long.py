@@ -1,15 +1,15 @@
 """The plan for a table with one measurement a row."""
 
 import re
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 from eigencurves.inputs.files import words
+from eigencurves.inputs.files.columns import Column, Header, Plan
 from eigencurves.inputs.files.dates import MONTHS
-from eigencurves.inputs.files.header import Column, Header
 from eigencurves.inputs.files.labels import find_series
-from eigencurves.inputs.files.numbers import NumberStyle
 from eigencurves.inputs.files.options import NoCurvesError, ReadOptions, flag
-from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.points import listing
 
 _ROLES = {"id": "names the subjects", "point": "holds the points", "value": "holds the values"}
@@ -55,20 +55,14 @@ def looks_long(header: Header) -> bool:
 
 def _id_candidates(columns: list[Column]) -> list[Column]:
     usable = [column for column in columns if not column.is_unused and not _is_axis(column)]
-    usable = [each for each in usable if not each.has_fractions or "id" in words.words(each.label)]
-    named = [column for column in usable if words.suggests(column.label, words.ID)]
+    usable = [each for each in usable if not each.has_fractions or each.suggests({"id"})]
+    named = [column for column in usable if column.suggests(words.ID)]
     # A column that numbers the rows is often called id as well.
     if named := [column for column in named if not column.is_distinct] or named:
-        return _finest([column for column in named if "id" in words.words(column.label)] or named)
-    return _finest(
-        [
-            column
-            for column in usable
-            if column.filled
-            and not (column.is_distinct or words.suggests(column.label, words.GROUP))
-            and (column is columns[0] or not column.is_numeric)
-        ]
-    )
+        return _finest([column for column in named if column.suggests({"id"})] or named)
+    repeating = [column for column in usable if column.filled and not column.is_distinct]
+    codes = [column for column in repeating if column is columns[0] or not column.is_numeric]
+    return _finest([column for column in codes if not column.suggests(words.GROUP)])
 
 
 def _crossed_with_axis(columns: list[Column]) -> list[Column]:
@@ -78,8 +72,8 @@ def _crossed_with_axis(columns: list[Column]) -> list[Column]:
         column
         for column in columns
         if 1 < len(set(column.cells)) <= len(column.cells) / 2
-        and not (column.has_fractions or words.suggests(column.label, words.GROUP | words.VALUE))
-        and (column not in axes or words.suggests(column.label, {"year", "date"}))
+        and not (column.has_fractions or column.suggests(words.GROUP | words.VALUE))
+        and (column not in axes or column.suggests({"year", "date"}))
         and any(
             len(set(zip(column.cells, axis.cells, strict=True))) == len(column.cells)
             for axis in axes
@@ -90,15 +84,13 @@ def _crossed_with_axis(columns: list[Column]) -> list[Column]:
 def _finest(columns: list[Column]) -> list[Column]:
     """The column with the most groups, if the others only group its groups; else all of them."""
     finest = max(columns, key=lambda column: len(set(column.cells)), default=None)
-    if finest and not any(
-        _varies(column, [(cell,) for cell in finest.cells]) for column in columns
-    ):
+    if finest and not any(_varies(column, finest.cells) for column in columns):
         return [finest]
     return columns
 
 
 def _point_candidates(
-    varying: list[Column], free: list[Column], subjects: list[tuple[str, ...]]
+    varying: list[Column], free: list[Column], subjects: Sequence[Any]
 ) -> list[Column]:
     # Rows sorted by time may all have the same point at the top of the file.
     constant = [column for column in free if len(set(column.cells)) == 1 and len(varying) < 2]
@@ -109,14 +101,14 @@ def _point_candidates(
     if len(set(subjects)) == len(subjects):
         return []
     numeric = [column for column in varying if column.is_numeric]
-    numeric = [column for column in numeric if not words.suggests(column.label, words.VALUE)]
+    numeric = [column for column in numeric if not column.suggests(words.VALUE)]
     # Growth curves ascend too, so the usual order of the two columns must agree.
     return numeric[:1] if len(numeric) == 2 and _ascends(numeric[0], subjects) else numeric
 
 
 def _value_candidates(varying: list[Column], free: list[Column]) -> list[Column]:
     usable = [column for column in free if column.is_numeric or not column.filled]
-    named = [column for column in usable if words.suggests(column.label, words.VALUE)]
+    named = [column for column in usable if column.suggests(words.VALUE)]
     measured = _without_visit_numbers([column for column in usable if column in varying])
     if len(named) == 1 and named[0] not in measured and measured:
         return named + measured  # An outcome with one value a subject is no curve.
@@ -126,9 +118,7 @@ def _value_candidates(varying: list[Column], free: list[Column]) -> list[Column]
 def _without_visit_numbers(columns: list[Column]) -> list[Column]:
     def counts_visits(column: Column) -> bool:
         said = set(words.words(column.label))
-        return bool(said & words.VISIT) and not (
-            said & (words.POINT - words.VISIT) or column.is_time
-        )
+        return bool(said & words.VISIT) and said & words.POINT <= words.VISIT and not column.is_time
 
     return [column for column in columns if not counts_visits(column)] or columns
 
@@ -152,7 +142,7 @@ def _refuse_mixed_curves(subject: Column, point: Column, others: list[Column]) -
     if len(set(visits)) > 0.7 * len(visits):
         return
     for column in others:
-        if 2 * len(set(column.cells)) <= len(visits) and _varies(column, list(visits)):
+        if 2 * len(set(column.cells)) <= len(visits) and _varies(column, visits):
             raise ValueError(
                 f"Each {subject.name!r} has several rows at one point, which differ in "
                 f"{column.name!r}. For a curve each, give both columns to {flag('id')}; to pool "
@@ -166,11 +156,7 @@ def _is_axis(column: Column) -> bool:
     is_point = column.is_numeric or all(
         re.search(r"\d", cell) or words.fold(cell) in MONTHS for cell in column.filled[:1]
     )
-    return (
-        is_point
-        and words.suggests(column.label, words.POINT)
-        and "id" not in words.words(column.label)
-    )
+    return is_point and column.suggests(words.POINT) and not column.suggests({"id"})
 
 
 def _holds_headers(column: Column) -> bool:
@@ -179,17 +165,17 @@ def _holds_headers(column: Column) -> bool:
     return any(
         len(series.places) == len(labels)
         and (series.spelling.axis_name or words.fold(column.label) in ("variable", "name", "key"))
-        for series in find_series(labels, NumberStyle(".,"), True)
+        for series in find_series(labels)
     )
 
 
-def _varies(column: Column, subjects: list[tuple[str, ...]]) -> bool:
+def _varies(column: Column, subjects: Sequence[Any]) -> bool:
     """Whether some subject has two different entries in `column`."""
     pairs = {pair for pair in zip(subjects, map(words.fold, column.cells), strict=True) if pair[1]}
     return len(pairs) > len({subject for subject, _ in pairs})
 
 
-def _ascends(column: Column, subjects: list[tuple[str, ...]]) -> bool:
+def _ascends(column: Column, subjects: Sequence[Any]) -> bool:
     if len(column.numbers) != len(subjects):
         return False
     rows = sorted(zip(subjects, column.numbers, strict=True), key=lambda row: row[0])

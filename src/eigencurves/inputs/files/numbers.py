@@ -61,6 +61,13 @@ class NumberStyle:
         return values
 
 
+EITHER_MARK = NumberStyle(".,")
+
+
+def numbers_among(cells: list[str]) -> Array:
+    return np.array([EITHER_MARK.parse(cell) for cell in cells if is_number(cell)])
+
+
 def is_gap(text: str) -> bool:
     return text.lower() in _GAPS
 

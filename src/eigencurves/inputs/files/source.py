@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eigencurves.inputs.files.cells import Block, read_blocks
-from eigencurves.inputs.files.header import Column, Header, find_header
+from eigencurves.inputs.files.columns import Column, Header, Plan
+from eigencurves.inputs.files.header import find_header
 from eigencurves.inputs.files.layout import make_plan
 from eigencurves.inputs.files.numbers import NumberStyle, find_style
 from eigencurves.inputs.files.options import NoCurvesError, ReadOptions, flag
 from eigencurves.inputs.files.parquet import ParquetTable
-from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.files.table import Table
 from eigencurves.inputs.files.text import TextTable
 from eigencurves.inputs.files.workbook import read_sheets

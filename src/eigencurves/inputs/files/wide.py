@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from eigencurves.inputs.files import words
-from eigencurves.inputs.files.header import Column, Header, is_monotone
+from eigencurves.inputs.files.columns import Column, Header, Plan, is_monotone
 from eigencurves.inputs.files.labels import Series, Spelling, continue_cycle
 from eigencurves.inputs.files.numbers import is_gap, is_number
 from eigencurves.inputs.files.options import NoCurvesError, ReadOptions, flag
-from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.points import listing
 
 
@@ -69,10 +68,10 @@ def side_column(header: Header) -> Column:
     first = next(filled)
     second = next(filled, first)
     if first.has_fractions and not is_monotone(first.numbers):
-        axes = [each for each in header.columns if words.suggests(each.label, words.AXIS_ONLY)]
+        axes = [each for each in header.columns if each.suggests(words.AXIS_ONLY)]
         if len(axes) == 1 and all(words.is_plain_name(each.label) for each in header.columns):
             return axes[0]
-    is_axis = words.suggests(second.label, words.POINT) and words.is_plain_name(second.label)
+    is_axis = second.suggests(words.POINT) and words.is_plain_name(second.label)
     return second if first.is_row_index and first.counts_rows and is_axis else first
 
 
@@ -99,13 +98,8 @@ def _choose_grid(header: Header, series: list[Series], wanted: str | None) -> Se
 
 def _numbered_grid(columns: list[Column]) -> Series:
     """The columns of numbers at 0, 1, 2, …, for a header that gives no points."""
-    places = [
-        column.place
-        for column in columns
-        if column.is_numeric
-        and not words.suggests(column.label, words.ID)
-        and not (column.place == 0 and column.counts_rows)
-    ]
+    measured = [column for column in columns if column.is_numeric and not column.suggests(words.ID)]
+    places = [column.place for column in measured if column.place > 0 or not column.counts_rows]
     if len(places) < 2:
         raise NoCurvesError("A wide table needs two or more columns of numbers.")
     return Series(Spelling("position"), places, np.arange(len(places), dtype=np.float64))
@@ -115,23 +109,21 @@ def _id_column(columns: list[Column], grid: Series) -> list[Column]:
     """The column that best names the rows, if any does."""
 
     def could_be_id(column: Column) -> bool:
-        if words.suggests(column.label, words.ID):
+        if column.suggests(words.ID):
             # A repeated site or station is a group, where a repeated patient is still an id.
-            is_sure = words.suggests(column.label, {"id", "subject", "patient", "participant"})
+            is_sure = column.suggests({"id", "subject", "patient", "participant"})
             return is_sure or (column.is_distinct and not column.has_fractions)
         if not column.is_distinct or not all(column.cells):
             return False
+        is_first = column is columns[0]
         if words.is_index(column.label):
-            return column is columns[0] or bool(column.label)
-        counts_up = (
-            column is columns[0] and is_monotone(column.numbers) and not column.has_fractions
-        )
+            return is_first or bool(column.label)
+        counts_up = is_first and is_monotone(column.numbers) and not column.has_fractions
         return column.place < grid.places[0] and (counts_up or not column.is_numeric)
 
     def merit(column: Column) -> tuple[bool, ...]:
         tells_rows_apart = column.is_distinct and not column.is_row_index
-        is_named = words.suggests(column.label, words.ID)
-        return "id" in words.words(column.label), tells_rows_apart, is_named
+        return column.suggests({"id"}), tells_rows_apart, column.suggests(words.ID)
 
     candidates = [column for column in columns if any(column.cells) and could_be_id(column)]
     return sorted(candidates, key=merit, reverse=True)[:1]
