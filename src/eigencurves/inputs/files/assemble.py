@@ -1,7 +1,6 @@
 """From rows of data to `Curves`."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -13,36 +12,28 @@ from eigencurves.base import Array, Indices
 from eigencurves.inputs import subjects
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files import words
-from eigencurves.inputs.files.cells import Block, refuse_cell
+from eigencurves.inputs.files.cells import Block, refuse_cells
 from eigencurves.inputs.files.columns import Column, Plan
-from eigencurves.inputs.files.labels import (
-    Series,
-    Spelling,
-    continue_cycle,
-    decode,
-    find_series,
-)
-from eigencurves.inputs.files.numbers import NumberStyle, is_gap
-from eigencurves.inputs.files.options import ReadOptions
+from eigencurves.inputs.files.labels import Spelling, continue_cycle, decode, find_series
+from eigencurves.inputs.files.numbers import is_gap
+from eigencurves.inputs.files.source import Source
 from eigencurves.inputs.forms import Gridded
 
 # In genotypes such as Aa and AA, letter case is the meaning.
 _GENOTYPE = re.compile(r"(?:([a-z])/?\1)+")
 
 
-def assemble(
-    block: Block, plan: Plan, style: NumberStyle, options: ReadOptions, curves_before: int
-) -> tuple[Curves, Spelling]:
+def assemble(block: Block, source: Source, curves_before: int) -> tuple[Curves, Spelling]:
     """The curves in `block`, and how their points were spelt."""
-    if plan.grid:
-        curves = _wide_curves(block, plan, plan.grid.points, curves_before)
-        spelling = plan.grid.spelling
+    plan = source.plan
+    if grid := plan.grid:
+        curves, spelling = _wide_curves(block, plan, grid.points, curves_before), grid.spelling
     else:
-        points, spelling = _points(block, plan, style, options.day_first)
+        points, spelling = _points(block, source)
         if plan.layout == "long":
             curves = _long_curves(block, plan, points)
         else:
-            curves = _column_curves(block, plan, Series(spelling, [], points))
+            curves = _column_curves(block, plan, points, spelling)
     return replace(curves, dated=spelling.kind == "date"), spelling
 
 
@@ -52,16 +43,16 @@ def _wide_curves(block: Block, plan: Plan, points: Array, curves_before: int) ->
         names = _tidy(_id_cells(block, plan.ids).fill_null(""))
         _refuse_empty_ids(block, plan.ids[0], (names == "").to_numpy())
         ids = names.to_numpy()
-    carried = {name: _covariate(block[each])[0] for name, each in _by_name(plan.carried).items()}
+    carried = {name: _covariate(block.beside[each])[0] for name, each in plan.covariates.items()}
     # Every cell has been checked, and from_wide would pass over them all again.
     return Curves(ids, Gridded(points, block.values, ids), covariates=carried)
 
 
-def _column_curves(block: Block, plan: Plan, side: Series) -> Curves:
-    placed = ~np.isnan(side.points)
+def _column_curves(block: Block, plan: Plan, points: Array, spelling: Spelling) -> Curves:
+    placed = ~np.isnan(points)
     values = block.values if placed.all() else block.values[placed]
-    points = continue_cycle(replace(side, points=side.points[placed]))
-    return Curves.from_wide(values.T, points, _tidy(pl.Series([each.name for each in plan.values])))
+    ids = _tidy(pl.Series([each.name for each in plan.values]))
+    return Curves.from_wide(values.T, continue_cycle(points[placed], spelling), ids)
 
 
 def _long_curves(block: Block, plan: Plan, points: Array) -> Curves:
@@ -72,8 +63,8 @@ def _long_curves(block: Block, plan: Plan, points: Array) -> Curves:
     points = np.where(np.isnan(points), 0, points) if np.isnan(points).any() else points
     curves = Curves.from_owners(ids, owners, points, block.values[:, 0])
     covariates = {}
-    for name, column in _by_name(plan.carried).items():
-        cells, codes = _covariate(block[column])
+    for name, column in plan.covariates.items():
+        cells, codes = _covariate(block.beside[column])
         try:
             covariates[name] = subjects.per_subject(name, cells, owners, ids, codes)
         except ValueError:
@@ -110,15 +101,14 @@ def _tidy(texts: pl.Series) -> pl.Series:
 
 
 def _id_cells(block: Block, columns: list[Column]) -> pl.Series:
-    cells = block[columns[0]]
+    cells = block.beside[columns[0]]
     for column in columns[1:]:
-        cells = _tidy(cells) + " " + _tidy(block[column]).fill_null("")
+        cells = _tidy(cells) + " " + _tidy(block.beside[column]).fill_null("")
     return cells
 
 
 def _refuse_empty_ids(block: Block, column: Column, empty: NDArray[np.bool_]) -> None:
-    if empty.any():
-        refuse_cell(block.rows, column, block[column], empty, "should be an id. Fill it in")
+    refuse_cells(block.rows, column, block.beside[column], empty, "should be an id. Fill it in")
 
 
 def _covariate(cells: pl.Series) -> tuple[NDArray[Any], Array]:
@@ -128,49 +118,37 @@ def _covariate(cells: pl.Series) -> tuple[NDArray[Any], Array]:
     distinct, codes = _distinct(cells)
     texts = distinct.to_list()
     keys = [text if _GENOTYPE.fullmatch(text.lower()) else words.fold(text) for text in texts]
-    counts: Counter[tuple[str, str]] = Counter()
-    for key, text, count in zip(keys, texts, np.bincount(codes).tolist(), strict=True):
-        counts[key, text] += count
-    usual = dict(pair for pair, _ in reversed(counts.most_common()))
+    # The commonest spelling comes last, and so prevails.
+    usual = {keys[k]: texts[k] for k in np.argsort(-np.bincount(codes), kind="stable")[::-1]}
     # "None" and "-" may be the names of groups.
     spelt = [None if key in ("", "na", "n/a", "#n/a", "nan") else usual[key] for key in keys]
     numbers = {text: float(place) for place, text in enumerate(spelt)} | {None: np.nan}
     return np.array(spelt, dtype=object)[codes], np.array([numbers[text] for text in spelt])[codes]
 
 
-def _by_name(columns: list[Column]) -> dict[str, Column]:
-    named: dict[str, Column] = {}
-    for column in columns:
-        named[f"{column.name} {column.place + 1}" if column.name in named else column.name] = column
-    return named
-
-
-def _points(
-    block: Block, plan: Plan, style: NumberStyle, day_first: bool | None
-) -> tuple[Array, Spelling]:
+def _points(block: Block, source: Source) -> tuple[Array, Spelling]:
     """Each row's point, which is NaN only where the row has no value either."""
-    assert plan.point is not None
-    cells = block[plan.point]
+    column = source.plan.point
+    assert column is not None
+    cells = block.beside[column]
     spelling, problem = Spelling("number"), "should be a point. Fill it in, or remove the row"
     if cells.dtype != pl.String:
-        points, spelling = decode(cells.to_numpy(), spelling, plan.point.label)
+        points, spelling = decode(cells.to_numpy(), spelling, column.label)
     elif (moments := _timestamps(cells)) is not None:
         points, spelling = moments, Spelling("date")
     else:
         distinct, codes = _distinct(cells)
         texts = distinct.to_list()
         known = np.full(len(texts), np.nan)
-        for series in find_series(texts, style, day_first)[:1]:
+        for series in find_series(texts, source.style, source.options.day_first)[:1]:
             known[series.places], spelling = series.points, series.spelling
             problem = f"is not a point like {texts[series.places[0]]!r}. Correct it"
         points = known[codes]
         unread = np.isnan(known) & ~np.array([is_gap(text) for text in texts])
-        if unread.any():
-            refuse_cell(block.rows, plan.point, cells, unread[codes], problem)
+        refuse_cells(block.rows, column, cells, unread[codes], problem)
     if (lacking := np.isnan(points)).any():
         lacking &= ~np.isnan(block.values).all(axis=1)
-        if lacking.any():
-            refuse_cell(block.rows, plan.point, cells, lacking, problem)
+        refuse_cells(block.rows, column, cells, lacking, problem)
     return points, spelling
 
 

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NoReturn
 
 import numpy as np
 import polars as pl
 
 from eigencurves.base import Array, Indices
-from eigencurves.inputs.files.columns import Column, Header, Plan
+from eigencurves.inputs.files.columns import Column, Header
 from eigencurves.inputs.files.header import REMARK, is_remark
 from eigencurves.inputs.files.numbers import NumberStyle, is_ambiguous, is_gap, is_number
 from eigencurves.inputs.files.options import flag
-from eigencurves.inputs.files.table import Request, Table
+from eigencurves.inputs.files.source import Source
+from eigencurves.inputs.files.table import Request
 from eigencurves.inputs.files.words import count_statistics
 
 _MOST_STATISTICS = 20
@@ -23,51 +23,45 @@ _MOST_STATISTICS = 20
 class Block:
     """Rows of data, with their numbers in the file, `rows` (n,), and their `values` (n, m).
 
-    `beside` has the id, point and carried columns, named by place, and `skipped` the numbers of
-    the rows that were totals or footnotes.
+    `beside` has the id, point and carried columns, and `skipped` the numbers of the rows up to
+    here that were totals or footnotes.
     """
 
     rows: Indices
     values: Array
-    beside: pl.DataFrame
+    beside: dict[Column, pl.Series]
     skipped: list[int]
 
-    def __getitem__(self, column: Column) -> pl.Series:
-        return self.beside[str(column.place)]
 
-
-def read_blocks(
-    table: Table, header: Header, plan: Plan, style: NumberStyle, whole: bool
-) -> Iterator[Block]:
-    """The data of `table`, without its empty rows, totals and footnotes."""
+def read_blocks(source: Source, whole: bool) -> Iterator[Block]:
+    """The data of `source`, without its empty rows, totals and footnotes."""
+    header, plan, style = source.header, source.plan, source.style
     point = [plan.point] if plan.point else []
     quantities = [column for column in plan.carried if _is_quantity(column)]
     quantities += [column for column in point if column.is_numeric]
     numeric = {column.place for column in plan.values + quantities}
     beside = plan.ids + point + plan.carried
     known = numeric | {column.place for column in beside + plan.ignored}
-    blank = [each for each in header.columns if each.place not in known and not any(each.cells)]
+    blank = [each for each in header.columns if each.place not in known and each.is_unused]
     first = next(column for column in header.columns if any(column.cells))
-    start = header.start
-    for frame in table.blocks(Request(start, len(header.columns), numeric, style, whole)):
+    start, skipped = header.start, []
+    for frame in source.table.blocks(Request(start, len(header.columns), numeric, style, whole)):
         rows = np.arange(start + 1, start + 1 + len(frame))
         start += len(frame)
         remarks, empty = _rows_without_data(frame, first, plan.ids)
         remarks |= _repeats_header(frame, first, header, style)
-        skipped = rows[remarks].tolist()
+        skipped += rows[remarks].tolist()
         if (dropped := remarks | empty).any():
             frame, rows = frame.filter(~dropped), rows[~dropped]
         for column in blank:
             texts = frame.to_series(column.place).str.strip_chars()
-            if not column.label and (numbers := np.isfinite(style.parse_all(texts))).any():
-                refuse_cell(rows, column, texts, numbers, "has no header. Add one, or remove it")
-        kept = [
-            pl.Series(str(column.place), _numbers(frame, [column], rows, style)[:, 0])
-            if column.place in numeric
-            else frame.to_series(column.place)
-            for column in beside
-        ]
-        yield Block(rows, _numbers(frame, plan.values, rows, style), pl.DataFrame(kept), skipped)
+            numbers = np.isfinite(style.parse_all(texts))
+            refuse_cells(rows, column, texts, numbers, "has no header. Add one, or remove it")
+        kept = {column: frame.to_series(column.place) for column in beside}
+        for column in beside:
+            if column.place in numeric:
+                kept[column] = pl.Series(_numbers(frame, [column], rows, style)[:, 0])
+        yield Block(rows, _numbers(frame, plan.values, rows, style), kept, skipped.copy())
 
 
 def join_blocks(blocks: list[Block]) -> Block:
@@ -76,15 +70,17 @@ def join_blocks(blocks: list[Block]) -> Block:
     return Block(
         np.concatenate([block.rows for block in blocks]),
         np.concatenate([block.values for block in blocks]),
-        pl.concat([block.beside for block in blocks]),
-        [row for block in blocks for row in block.skipped],
+        {each: pl.concat(block.beside[each] for block in blocks) for each in blocks[0].beside},
+        blocks[-1].skipped,
     )
 
 
-def refuse_cell(
+def refuse_cells(
     rows: Indices, column: Column, cells: pl.Series, wrong: np.ndarray, problem: str
-) -> NoReturn:
-    """Raise for the first of a column's `cells` that is `wrong`."""
+) -> None:
+    """Raise for the first of a column's `cells` that is `wrong`, if any is."""
+    if not wrong.any():
+        return
     place = int(np.argmax(wrong))
     cell = cells[place]
     text = "" if cell is None or cell != cell else str(cell).strip()
@@ -120,9 +116,8 @@ def _rows_without_data(
         empty[place], remarks[place] = all(map(is_gap, cells)), is_remark(cells) and not has_id
     if leading.dtype == pl.String:
         for place in np.flatnonzero(remarks).tolist():
-            remarks[place : place + count_statistics(leading[place : place + _MOST_STATISTICS])] = (
-                True
-            )
+            run = count_statistics(leading.slice(place, _MOST_STATISTICS))
+            remarks[place : place + run] = True
     return remarks, empty
 
 
@@ -158,14 +153,14 @@ def _numbers(
             values[:, ~is_text] = cells[:, ~is_text].to_numpy()
     if (wrong := np.isinf(values)).any():
         row, place = map(int, np.argwhere(wrong)[0])
-        problem = "is not a finite number. Correct it, or leave the cell empty for a gap"
-        if is_ambiguous(text := str(cells[row, place])):
-            problem = (
-                f"may have decimals or thousands. Name the decimal mark with {flag('decimal')}"
-            )
-        elif text.startswith("="):
-            problem = (
-                "is a formula with no saved result. Open the file in a spreadsheet and save it"
-            )
-        refuse_cell(rows, columns[place], cells.to_series(place), wrong[:, place], problem)
+        texts = cells.to_series(place)
+        refuse_cells(rows, columns[place], texts, wrong[:, place], _problem(str(texts[row])))
     return values
+
+
+def _problem(text: str) -> str:
+    if is_ambiguous(text):
+        return f"may have decimals or thousands. Name the decimal mark with {flag('decimal')}"
+    if text.startswith("="):
+        return "is a formula with no saved result. Open the file in a spreadsheet and save it"
+    return "is not a finite number. Correct it, or leave the cell empty for a gap"

@@ -29,6 +29,9 @@ class Column:
     def name(self) -> str:
         return self.label or f"column {self.place + 1}"
 
+    def __str__(self) -> str:
+        return self.name
+
     def suggests(self, vocabulary: Set[str]) -> bool:
         return words.suggests(self.label, vocabulary)
 
@@ -87,7 +90,8 @@ class Header:
 
     def all_named(self, names: str | Sequence[str] | None) -> list[Column]:
         """The columns of an option that takes one name or several."""
-        return [self.named(name) for name in ([names] if isinstance(names, str) else names or ())]
+        listed = [names] if isinstance(names, str) else names or ()
+        return list(dict.fromkeys(map(self.named, listed)))
 
     def named(self, name: str) -> Column:
         """The column that an option names, by its label in any case or as `column 3`."""
@@ -99,7 +103,7 @@ class Header:
         if len(found) > 1:
             raise ValueError(f"Several columns are called {name!r}. Give each its own name.")
         if not found:
-            names = listing((column.name for column in self.columns), 12)
+            names = listing(self.columns, 12)
             raise ValueError(f"There is no column {name!r}. The file has {names}.")
         return found[0]
 
@@ -120,6 +124,14 @@ class Plan:
     carried: list[Column] = field(default_factory=list)
     required: list[Column] = field(default_factory=list)
     ignored: list[Column] = field(default_factory=list)
+
+    @property
+    def covariates(self) -> dict[str, Column]:
+        """The carried columns, each under a name of its own."""
+        named: dict[str, Column] = {}
+        for each in self.carried:
+            named[f"{each.name} {each.place + 1}" if each.name in named else each.name] = each
+        return named
 
 
 def is_count(numbers: Array) -> bool:

@@ -76,9 +76,9 @@ def find_series(
     return sorted(series, key=lambda each: -len(each.places))
 
 
-def continue_cycle(series: Series) -> Array:
+def continue_cycle(points: Array, spelling: Spelling) -> Array:
     """The points of a header, where October to September or 22:00 to 06:00 keeps ascending."""
-    points, length = series.points.copy(), _CYCLES.get(series.spelling.kind)
+    points, length = points.copy(), _CYCLES.get(spelling.kind)
     drops = np.flatnonzero(np.diff(points) < 0)
     if length and len(drops) == 1 and len(points) > 2 and points[-1] <= points[0]:
         points[drops[0] + 1 :] += max(length, np.ceil(points.max()))

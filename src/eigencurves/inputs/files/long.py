@@ -29,7 +29,7 @@ def plan_long(header: Header, options: ReadOptions) -> Plan:
     free = [column for column in free if not (column.is_row_index and column.is_distinct)]
     if len(free) + len(given) < 3:
         raise NoCurvesError(
-            f"The columns {listing(column.name for column in free + given)} are not curves. A long "
+            f"The columns {listing(free + given)} are not curves. A long "
             "table needs an id, a point and a value; a wide one has the points in its header."
         )
     ids = ids or [_one("id", _id_candidates(free) or _crossed_with_axis(free), free)]
@@ -126,7 +126,7 @@ def _without_visit_numbers(columns: list[Column]) -> list[Column]:
 def _one(role: str, candidates: list[Column], free: list[Column]) -> Column:
     if len(candidates) == 1:
         return candidates[0]
-    names = listing((column.name for column in candidates or free), 8)
+    names = listing(candidates or free, 8)
     message = f"It is not clear which column {_ROLES[role]}. Set {flag(role)} to one of {names}."
     if candidates:
         raise ValueError(message)

@@ -10,7 +10,8 @@ import polars as pl
 
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.files.assemble import assemble
-from eigencurves.inputs.files.cells import Block, join_blocks
+from eigencurves.inputs.files.cells import Block, join_blocks, read_blocks
+from eigencurves.inputs.files.columns import Plan
 from eigencurves.inputs.files.options import ReadOptions
 from eigencurves.inputs.files.source import Source, open_source
 from eigencurves.inputs.files.table import MAX_BYTES_IN_MEMORY
@@ -138,11 +139,10 @@ def read_batches(
     if source.plan.layout != "wide" or source.table.size < whole_below:
         yield _read_whole(source)
         return
-    curves_before, skipped = 0, []
-    for block in source.blocks(whole=False):
-        skipped += block.skipped
+    curves_before = 0
+    for block in read_blocks(source, whole=False):
         if len(block.rows):
-            yield _reading(source, block, curves_before, skipped)
+            yield _reading(source, block, curves_before)
         curves_before += len(block.rows)
 
 
@@ -153,42 +153,33 @@ def _read_whole(source: Source) -> Reading:
             f"The table takes {source.table.size / 1e9:.1f} GB, and the limit for reading one "
             f"whole is {MAX_BYTES_IN_MEMORY / 1e9:g} GB. {remedy}, which has no limit."
         )
-    block = join_blocks(list(source.blocks(whole=True)))
+    block = join_blocks(list(read_blocks(source, whole=True)))
     if np.isnan(block.values[:1]).all() and np.isnan(block.values).all():
-        raise ValueError(
-            f"There is no measurement under {listing(each.name for each in source.plan.values)}."
-        )
-    return _reading(source, block, 0, block.skipped)
+        raise ValueError(f"There is no measurement under {listing(source.plan.values)}.")
+    return _reading(source, block)
 
 
-def _reading(source: Source, block: Block, curves_before: int, skipped: list[int]) -> Reading:
+def _reading(source: Source, block: Block, curves_before: int = 0) -> Reading:
     plan = source.plan
-    curves, spelling = assemble(block, plan, source.style, source.options, curves_before)
+    curves, spelling = assemble(block, source, curves_before)
     long = plan.layout == "long"
+    labelled = plan.layout == "wide" and spelling.kind != "position"
     return Reading(
         curves,
         plan.layout,
         point_name=(plan.point.label or None) if plan.point else spelling.axis_name,
         value_name=(plan.values[0].label or None) if long else spelling.value_name,
         unit=spelling.suffix or None,
-        labels=tuple(each.name for each in plan.values)
-        if plan.grid and plan.grid.spelling.kind != "position"
-        else None,
+        labels=tuple(each.name for each in plan.values) if labelled else None,
         keywords=source.options.given(),
-        notes=tuple(_notes(source, curves, skipped)),
+        notes=tuple(_notes(plan, curves, block.skipped)),
     )
 
 
-def _notes(source: Source, curves: Curves, skipped: list[int]) -> Iterator[str]:
-    plan = source.plan
+def _notes(plan: Plan, curves: Curves, skipped: list[int]) -> Iterator[str]:
     roles = {"ids": plan.ids, "points": [plan.point] if plan.point else []}
     roles["values"] = plan.values if plan.layout == "long" else []
-    taken = [
-        f"{role} from {listing(each.name for each in columns)}"
-        for role, columns in roles.items()
-        if columns
-    ]
-    if taken:
+    if taken := [f"{role} from {listing(columns)}" for role, columns in roles.items() if columns]:
         yield f"Took {', '.join(taken)}."
     if plan.grid and plan.grid.spelling.kind == "position":
         yield "The header gives no points, so the columns count as evenly spaced."
@@ -207,7 +198,7 @@ def _notes(source: Source, curves: Curves, skipped: list[int]) -> Iterator[str]:
     if dropped := [each.name for each in plan.carried if each.name not in curves.covariates]:
         yield f"Left out {listing(dropped)}: not constant within a curve."
     if plan.ignored:
-        yield f"Left out {listing(each.name for each in plan.ignored)}."
+        yield f"Left out {listing(plan.ignored)}."
     if skipped:
         rows = listing(skipped).replace("'", "")
         yield f"Left out totals or notes in row{'s' * (len(skipped) > 1)} {rows}."

@@ -1,11 +1,9 @@
 """Opening a file and settling how to read it, from its first rows alone."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eigencurves.inputs.files.cells import Block, read_blocks
 from eigencurves.inputs.files.columns import Column, Header, Plan
 from eigencurves.inputs.files.header import find_header
 from eigencurves.inputs.files.layout import make_plan
@@ -30,9 +28,6 @@ class Source:
     plan: Plan
     style: NumberStyle
     options: ReadOptions
-
-    def blocks(self, whole: bool) -> Iterator[Block]:
-        return read_blocks(self.table, self.header, self.plan, self.style, whole)
 
 
 def open_source(file: str | os.PathLike[str], options: ReadOptions) -> Source:

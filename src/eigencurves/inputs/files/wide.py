@@ -19,7 +19,7 @@ def plan_wide(header: Header, series: list[Series], options: ReadOptions) -> Pla
     asked = header.all_named(options.covariates)
     if series:
         grid = _choose_grid(header, series, options.value)
-        grid = replace(grid, points=continue_cycle(grid))
+        grid = replace(grid, points=continue_cycle(grid.points, grid.spelling))
     else:
         grid = _numbered_grid([column for column in header.columns if column not in ids + asked])
     values = [header.columns[place] for place in grid.places]
