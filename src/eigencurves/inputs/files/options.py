@@ -1,7 +1,7 @@
 """What a user can say about a file, and how messages ask for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 
@@ -34,10 +34,8 @@ class ReadOptions:
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        pairs = ((option, getattr(self, option.name)) for option in fields(self))
-        return {
-            option.name: set_to for option, set_to in pairs if set_to not in (option.default, [])
-        }
+        defaults = vars(ReadOptions())
+        return {name: each for name, each in vars(self).items() if each not in (defaults[name], [])}
 
 
 class NoCurvesError(ValueError):

@@ -1,8 +1,8 @@
 """What every kind of file offers: its first rows as text, and then its cells in blocks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import polars as pl
 
@@ -32,13 +32,14 @@ class Request:
     whole: bool
 
 
-class Table(Protocol):
+class Table(ABC):
     """`head` is the first rows; `size` is about the bytes that reading all of it takes."""
 
     head: Rows
-    separator: str | None
     size: int
+    separator: str | None = None
 
+    @abstractmethod
     def blocks(self, request: Request) -> Iterator[pl.DataFrame]:
         """Every row that is asked for, empty ones too, in frames of text or numbers."""
 

@@ -15,7 +15,7 @@ import polars as pl
 
 from eigencurves.inputs.files.numbers import is_number
 from eigencurves.inputs.files.options import ReadOptions, flag
-from eigencurves.inputs.files.table import Request, Rows, take_head, text_frame
+from eigencurves.inputs.files.table import Request, Rows, Table, take_head, text_frame
 
 BLOCK_CHARACTERS = 2**24
 # A few accents among numbers fit most code pages, so only the usual ones compete.
@@ -26,8 +26,10 @@ _MAX_LINE = 2**24
 _MAX_LINES_IN_A_CELL = 100
 
 
-class TextTable:
+class TextTable(Table):
     """A .csv, .tsv or .txt file, read a block at a time."""
+
+    separator: str
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path, self.size = path, path.stat().st_size
@@ -38,24 +40,20 @@ class TextTable:
         self._encoding = "utf-8-sig" if name == "utf-8" else name
         with self._open() as stream:
             given = options.separator
-            self._separator = _SEPARATOR_NAMES.get(given, given) if given else _separator(stream)
-            if len(self._separator.encode()) != 1:
+            self.separator = _SEPARATOR_NAMES.get(given, given) if given else _separator(stream)
+            if len(self.separator.encode()) != 1:
                 raise ValueError(f"{flag('separator')} must be one character, not {given!r}.")
-        self.separator: str | None = self._separator
-        with self._open() as stream:
-            self.head = take_head(_split(_lines(stream), self._separator))
+            stream.seek(0)
+            self.head = take_head(_split(_lines(stream), self.separator))
 
     def blocks(self, request: Request) -> Iterator[pl.DataFrame]:
         start, width = request.start, request.width
         with self._open() as stream:
-            above = list(islice(_split(_lines(stream), self._separator), start))
+            above = list(islice(_split(_lines(stream), self.separator), start))
             lines_above = start + sum(cell.count("\n") for row in above for cell in row)
             # Polars is quickest on the file itself, if it knows the encoding and the line ends.
-            if (
-                request.whole
-                and self._encoding == "utf-8-sig"
-                and stream.newlines in ("\n", "\r\n")
-            ):
+            is_plain = self._encoding == "utf-8-sig" and stream.newlines in ("\n", "\r\n")
+            if request.whole and is_plain:
                 with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
                     frame = self._parse_regular(content, request, lines_above)
                 if frame is not None:
@@ -77,7 +75,7 @@ class TextTable:
         def holds(text: str) -> bool:
             return content.find(text.encode(), 0) >= 0
 
-        separator, style = self._separator, request.style
+        separator, style = self.separator, request.style
         if separator == " " and (holds("  ") or holds("\n ") or content[:1] == b" "):
             return None
         if separator != " " and holds('"') and holds(f'{separator} "'):
@@ -87,16 +85,14 @@ class TextTable:
         attempts = [request.numeric] if "." in style.decimals or not holds(".") else []
         # Text takes several times the memory of numbers, so only a block is read as text.
         for typed in attempts + [set()] * is_block:
+            schema = {str(k): pl.Float64 if k in typed else pl.String for k in range(request.width)}
             with suppress(pl.exceptions.PolarsError):
                 return pl.read_csv(
                     content if isinstance(content, bytes) else self.path,
                     has_header=False,
                     separator=separator,
                     skip_lines=skip_lines,
-                    schema={
-                        str(k): pl.Float64 if k in typed else pl.String
-                        for k in range(request.width)
-                    },
+                    schema=schema,
                     null_values={str(k): style.gap for k in typed} if style.gap else None,
                     decimal_comma="," in style.decimals and separator != ",",
                     glob=False,
@@ -104,9 +100,9 @@ class TextTable:
         return None
 
     def _parse_any(self, block: bytes, start: int, width: int) -> Rows:
-        rows = list(_split(io.StringIO(block.decode()), self._separator))
+        rows = list(_split(io.StringIO(block.decode()), self.separator))
         for number, row in enumerate(rows if b'"' in block else (), start + 1):
-            if any("\n" in cell and cell.count(self._separator) >= width - 1 for cell in row):
+            if any("\n" in cell and cell.count(self.separator) >= width - 1 for cell in row):
                 raise ValueError(f"Row {number} opens a quotation mark that it does not close.")
         return rows
 
@@ -143,11 +139,8 @@ def _separator(stream: TextIO) -> str:
         numbers = sum(is_number(cell) for row in rows if len(row) > 1 for cell in row)
         return numbers / max(sum(map(len, rows)), 1), any(len(row) > 1 for row in rows)
 
-    return max(
-        (each for each in _SEPARATORS if any(each in line for line in lines)),
-        key=share,
-        default=",",
-    )
+    present = [each for each in _SEPARATORS if any(each in line for line in lines)]
+    return max(present, key=share, default=",")
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:

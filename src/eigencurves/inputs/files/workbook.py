@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from eigencurves.inputs.files.numbers import is_ambiguous
 from eigencurves.inputs.files.options import flag
-from eigencurves.inputs.files.table import Request, Rows, take_head, text_frame
+from eigencurves.inputs.files.table import Request, Rows, Table, take_head, text_frame
 from eigencurves.inputs.points import listing
 
 MAX_UNPACKED_BYTES = 10**9
@@ -28,10 +28,8 @@ _UNCALCULATED = re.compile(
 _MERGED_DOWN = re.compile(rb'<mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
 
 
-class SheetTable:
+class SheetTable(Table):
     """One sheet, with every cell as text."""
-
-    separator: str | None = None
 
     def __init__(self, rows: Rows, size: int) -> None:
         self.rows, self.size, self.head = rows, size, take_head(iter(rows))
