@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eigencurves.base import Indices
 from eigencurves.inputs import subjects
-from eigencurves.inputs.forms import Form, Gridded, Visits, curve_name
+from eigencurves.inputs.forms import Form, Gridded, curve_name
 from eigencurves.inputs.points import listing, point_text, points_and_dated
 
 
@@ -178,11 +178,7 @@ class Curves:
         """The number of measurements, gaps not counted."""
         if self.variables:
             return sum(part.n_observations for part in self.variables.values())
-        form = self._single
-        if isinstance(form, Visits):
-            return len(form.values)
-        gaps = sum(np.count_nonzero(np.isnan(form.values[block])) for block in form.blocks())
-        return form.values.size - int(gaps)
+        return int(self._single.counts.sum())
 
     @property
     def shape(self) -> tuple[int]:

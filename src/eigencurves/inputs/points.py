@@ -113,9 +113,8 @@ def _convert_one(item: Any) -> tuple[float, bool]:
         if isinstance(item, dt.timedelta):
             return item / _DAY, False
         if isinstance(item, dt.time):
-            return item.hour + item.minute / 60 + (
-                item.second + item.microsecond / 1e6
-            ) / 3600, False
+            seconds = item.second + item.microsecond / 1e6
+            return item.hour + item.minute / 60 + seconds / 3600, False
         # float() would read "1_2" as twelve.
         if not isinstance(item, bool) and "_" not in str(item):
             return float(item), False

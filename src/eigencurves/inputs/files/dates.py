@@ -122,8 +122,7 @@ def _year_month_day(text: str, day_first: bool, short_years: bool) -> Sequence[s
     if len(numbers) == 2:
         year, day = numbers if len(numbers[0]) == 4 else reversed(numbers)
         return year, MONTHS[names[0]], day
-    if len(numbers) == 1 and (
-        len(numbers[0]) == 4 or (short_years and _SHORT_YEAR.fullmatch(text))
-    ):
+    is_short = short_years and _SHORT_YEAR.fullmatch(text)
+    if len(numbers) == 1 and (len(numbers[0]) == 4 or is_short):
         return numbers[0], MONTHS[names[0]], 1
     return None

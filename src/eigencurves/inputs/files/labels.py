@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from eigencurves.base import Array
 from eigencurves.inputs.files import dates, words
@@ -103,12 +104,8 @@ def _coded_days(points: Array) -> Array | None:
     """Days since 1970, if all the numbers are dates as in 20240131."""
     if (points % 1).any():
         return None
-    codes, places = np.unique(points.astype(int), return_inverse=True)
-    days = [
-        dates.date_days(f"{code // 10_000}-{code // 100 % 100}-{code % 100}", True)
-        for code in codes
-    ]
-    return None if None in days else np.array(days)[places]
+    days = pl.Series(points).cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
+    return None if days.has_nulls() else days.cast(pl.Int64).to_numpy().astype(np.float64)
 
 
 def _are_clock_codes(points: Array) -> bool:
@@ -157,11 +154,8 @@ def _parse(
 
 def _in_one_unit(found: dict[Spelling, dict[int, float]]) -> dict[Spelling, dict[int, float]]:
     """Join `30 min`, `1 h` and `2 h` in the shortest unit, if they then ascend."""
-    timed = {
-        spelling: _SECONDS[unit]
-        for spelling in found
-        if spelling.suffix.isalpha() and (unit := words.time_unit(spelling.suffix)) in _SECONDS
-    }
+    units = {each: words.time_unit(each.suffix) for each in found if each.suffix.isalpha()}
+    timed = {spelling: _SECONDS[unit] for spelling, unit in units.items() if unit in _SECONDS}
     if len(timed) < 2 or len({spelling.prefix for spelling in timed}) > 1:
         return found
     shortest = min(timed, key=lambda spelling: timed[spelling])
