@@ -2,8 +2,8 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterator
-from dataclasses import asdict, fields, replace
+from collections.abc import Container, Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -128,17 +128,15 @@ def _check_same_axis(dated: bool, time_unit: str | None, reading: Reading) -> No
 
 
 def _settings(arguments: Namespace) -> dict[str, Any]:
-    return _given(arguments, list(FPCA().get_params()))
+    return _given(arguments, FPCA().get_params())
 
 
 def _read_options(arguments: Namespace) -> ReadOptions:
-    return ReadOptions(**_given(arguments, [option.name for option in fields(ReadOptions)]))
+    return ReadOptions(**_given(arguments, vars(ReadOptions())))
 
 
-def _given(arguments: Namespace, names: list[str]) -> dict[str, Any]:
-    return {
-        name: each for name, each in vars(arguments).items() if name in names and each is not None
-    }
+def _given(arguments: Namespace, names: Container[str]) -> dict[str, Any]:
+    return {key: each for key, each in vars(arguments).items() if key in names and each is not None}
 
 
 def _json(summary: dict[str, Any]) -> str:

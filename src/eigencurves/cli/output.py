@@ -31,19 +31,15 @@ def results_folder(
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(out)) from None
     with scratch:
-        staged = Path(scratch.name, "results")
-        staged.mkdir()
+        staged = Path(scratch.name)
         yield staged
         written = {file.name: _entry(file, command) for file in staged.iterdir()}
         _check_replaceable(out, command, list(written), inputs)
         (staged / LEDGER).write_text(json.dumps(_ledger(out) | written, indent=1), "utf-8")
         with _uninterrupted():
-            if out.exists():
-                for name in [*written, LEDGER]:
-                    (staged / name).replace(out / name)
-            else:
-                out.parent.mkdir(parents=True, exist_ok=True)
-                staged.rename(out)
+            out.mkdir(parents=True, exist_ok=True)
+            for name in [*written, LEDGER]:
+                (staged / name).replace(out / name)
 
 
 def _check_replaceable(
@@ -55,11 +51,8 @@ def _check_replaceable(
             continue
         if file.exists() and any(each.exists() and file.samefile(each) for each in inputs):
             raise ValueError(f"The results would overwrite the input {file}. Give another --out.")
-        if (
-            file.is_symlink()
-            or not file.is_file()
-            or ledger.get(file.name) != _entry(file, command)
-        ):
+        is_regular = file.is_file() and not file.is_symlink()
+        if not is_regular or ledger.get(file.name) != _entry(file, command):
             raise ValueError(
                 f"{file} was not written by `eigencurves {command}`, or has changed since, so it "
                 "will not be overwritten. Move it, or give another --out."

@@ -17,42 +17,39 @@ from eigencurves.inputs.points import point_text
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 
-Columns = list[tuple[str, NDArray[Any]]]
+Columns = dict[str, NDArray[Any]]
 
 
 def write_components(path: Path, model: FPCA, dated: bool) -> None:
     """One row a point: the mean and each component."""
     points = model.points_
     where = np.array([point_text(point, dated) for point in points]) if dated else points
-    _write(path, [[("point", where), ("mean", model.mean_), *_numbered(model.components_)]])
+    _write(path, [{"point": where, "mean": model.mean_} | _numbered(model.components_)])
 
 
 def write_scores(path: Path, model: FPCA, batches: Iterable[Curves]) -> None:
     """One row a curve: its id, the columns that came with it, and its scores."""
 
     def columns(curves: Curves) -> Columns:
-        own = [("id", curves.ids), *_numbered(model.transform(curves).T)]
-        taken = {name for name, _ in own}
-        carried = []
+        leading, scores = {"id": curves.ids}, _numbered(model.transform(curves).T)
         for name, column in curves.covariates.items():
-            while name in taken:
+            while name in leading or name in scores:
                 name += "_input"
-            taken.add(name)
-            carried.append((name, column.astype(object)))
-        return [own[0], *carried, *own[1:]]
+            leading[name] = column.astype(object)
+        return leading | scores
 
     _write(path, map(columns, batches))
 
 
 def _numbered(rows: NDArray[Any]) -> Columns:
-    return [(f"PC{k + 1}", row) for k, row in enumerate(rows)]
+    return {f"PC{k + 1}": row for k, row in enumerate(rows)}
 
 
 def _write(path: Path, parts: Iterable[Columns]) -> None:
     with path.open("wb") as file:
         for place, columns in enumerate(parts):
-            names = _inert(pl.Series([name for name, _ in columns]))
-            frame = pl.DataFrame(dict(zip(names, (_cells(c) for _, c in columns), strict=True)))
+            names = _inert(pl.Series(list(columns)))
+            frame = pl.DataFrame(dict(zip(names, map(_cells, columns.values()), strict=True)))
             text = frame.write_csv(include_header=place == 0)
             if place == 0 and not text.isascii():
                 # Without the mark, Excel garbles accents.
