@@ -170,6 +170,11 @@ def test_a_long_table_carries_what_is_constant_in_a_subject(read):
         read(table, covariates="note")
 
 
+def test_a_column_named_twice_is_carried_once(read):
+    table = "id,arm,week,y / a,x,1,2 / a,x,2,3 / b,z,1,4"
+    assert list(read(table, covariates=["arm", "Arm"]).curves.covariates) == ["arm"]
+
+
 def test_duplicate_rows_are_left_out_and_reported(read):
     reading = read("id,time,value" + " / a,0,1 / a,1,2 / b,0,3 / b,1,5" * 2)
     assert (reading.curves.n_observations, reading.curves.form.n_duplicates) == (4, 4)
