@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from eigencurves.inputs.files.options import flag
+from eigencurves.inputs.files.words import fold
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -62,6 +63,12 @@ def date_days(text: str, day_first: bool, short_years: bool = False) -> float | 
     return None
 
 
+def is_time(cell: str) -> bool:
+    text = fold(cell)
+    readings = clock_hours(text), date_days(text, True, True), date_days(text, False)
+    return any(reading is not None for reading in readings)
+
+
 def day_of_year(text: str, leap: bool) -> float | None:
     """A date without a year, such as `5 jan`, counted from 1."""
     days = date_days(f"{text} {1972 if leap else 1970}", True) if text[:1].isalnum() else None
@@ -115,8 +122,7 @@ def _year_month_day(text: str, day_first: bool, short_years: bool) -> Sequence[s
     if len(numbers) == 2:
         year, day = numbers if len(numbers[0]) == 4 else reversed(numbers)
         return year, MONTHS[names[0]], day
-    if len(numbers) == 1 and (
-        len(numbers[0]) == 4 or (short_years and _SHORT_YEAR.fullmatch(text))
-    ):
+    is_short = short_years and _SHORT_YEAR.fullmatch(text)
+    if len(numbers) == 1 and (len(numbers[0]) == 4 or is_short):
         return numbers[0], MONTHS[names[0]], 1
     return None

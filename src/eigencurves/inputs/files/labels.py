@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from eigencurves.base import Array
 from eigencurves.inputs.files import dates, words
-from eigencurves.inputs.files.numbers import NumberStyle, is_number
+from eigencurves.inputs.files.numbers import EITHER_MARK, NumberStyle, is_number
 
-_EITHER_MARK = NumberStyle(".,")
 _PLAIN = re.compile(r"-?\d+(\.\d+)?")
 _AFFIXED = re.compile(
     r"(?P<prefix>.*?)(?P<dash>[-−]?)(?P<number>\d+(?:[.,]\d+)*(?:e[+-]\d+)?)"
@@ -61,7 +61,9 @@ class Series:
         return kind != "number" or (self.spelling.axis_name is not None if prefix else bool(suffix))
 
 
-def find_series(labels: Sequence[str], style: NumberStyle, day_first: bool | None) -> list[Series]:
+def find_series(
+    labels: Sequence[str], style: NumberStyle = EITHER_MARK, day_first: bool | None = True
+) -> list[Series]:
     """Group the labels that stand for points by their spelling, the longest series first."""
     texts = _seasons_as_years([words.fold(label) for label in labels])
     day_first = dates.find_day_first(texts) if day_first is None else day_first
@@ -75,9 +77,9 @@ def find_series(labels: Sequence[str], style: NumberStyle, day_first: bool | Non
     return sorted(series, key=lambda each: -len(each.places))
 
 
-def continue_cycle(series: Series) -> Array:
+def continue_cycle(points: Array, spelling: Spelling) -> Array:
     """The points of a header, where October to September or 22:00 to 06:00 keeps ascending."""
-    points, length = series.points.copy(), _CYCLES.get(series.spelling.kind)
+    points, length = points.copy(), _CYCLES.get(spelling.kind)
     drops = np.flatnonzero(np.diff(points) < 0)
     if length and len(drops) == 1 and len(points) > 2 and points[-1] <= points[0]:
         points[drops[0] + 1 :] += max(length, np.ceil(points.max()))
@@ -102,12 +104,8 @@ def _coded_days(points: Array) -> Array | None:
     """Days since 1970, if all the numbers are dates as in 20240131."""
     if (points % 1).any():
         return None
-    codes, places = np.unique(points.astype(int), return_inverse=True)
-    days = [
-        dates.date_days(f"{code // 10_000}-{code // 100 % 100}-{code % 100}", True)
-        for code in codes
-    ]
-    return None if None in days else np.array(days)[places]
+    days = pl.Series(points).cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
+    return None if days.has_nulls() else days.cast(pl.Int64).to_numpy().astype(np.float64)
 
 
 def _are_clock_codes(points: Array) -> bool:
@@ -156,11 +154,8 @@ def _parse(
 
 def _in_one_unit(found: dict[Spelling, dict[int, float]]) -> dict[Spelling, dict[int, float]]:
     """Join `30 min`, `1 h` and `2 h` in the shortest unit, if they then ascend."""
-    timed = {
-        spelling: _SECONDS[unit]
-        for spelling in found
-        if spelling.suffix.isalpha() and (unit := words.time_unit(spelling.suffix)) in _SECONDS
-    }
+    units = {each: words.time_unit(each.suffix) for each in found if each.suffix.isalpha()}
+    timed = {spelling: _SECONDS[unit] for spelling, unit in units.items() if unit in _SECONDS}
     if len(timed) < 2 or len({spelling.prefix for spelling in timed}) > 1:
         return found
     shortest = min(timed, key=lambda spelling: timed[spelling])
@@ -175,7 +170,7 @@ def _in_one_unit(found: dict[Spelling, dict[int, float]]) -> dict[Spelling, dict
 
 
 def _number(text: str, style: NumberStyle) -> float:
-    return style.parse(text) or _EITHER_MARK.parse(text) or 0.0
+    return style.parse(text) or EITHER_MARK.parse(text) or 0.0
 
 
 def _series(spelling: Spelling, found: dict[int, float]) -> Series:

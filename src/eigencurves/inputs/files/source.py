@@ -1,17 +1,15 @@
 """Opening a file and settling how to read it, from its first rows alone."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eigencurves.inputs.files.cells import Block, read_blocks
-from eigencurves.inputs.files.header import Column, Header, find_header
+from eigencurves.inputs.files.columns import Column, Header, Plan
+from eigencurves.inputs.files.header import find_header
 from eigencurves.inputs.files.layout import make_plan
 from eigencurves.inputs.files.numbers import NumberStyle, find_style
 from eigencurves.inputs.files.options import NoCurvesError, ReadOptions, flag
 from eigencurves.inputs.files.parquet import ParquetTable
-from eigencurves.inputs.files.plan import Plan
 from eigencurves.inputs.files.table import Table
 from eigencurves.inputs.files.text import TextTable
 from eigencurves.inputs.files.workbook import read_sheets
@@ -30,9 +28,6 @@ class Source:
     plan: Plan
     style: NumberStyle
     options: ReadOptions
-
-    def blocks(self, whole: bool) -> Iterator[Block]:
-        return read_blocks(self.table, self.header, self.plan, self.style, whole)
 
 
 def open_source(file: str | os.PathLike[str], options: ReadOptions) -> Source:
