@@ -185,7 +185,7 @@ def _estimate(
         survey.schedule(axis, is_grid),
         (Prepared(source, axis.rescale), survey.n_curves),
     )
-    found = estimate(sample, schedule, settings, whole, count if is_sparse else None)
+    found = estimate(sample, schedule, settings, whole, max(count, 1) if is_sparse else None)
     # On a grid it can be seen whether curves differ, even by a trace of their mean.
     if not (found.distinct or (is_grid and len(np.unique(visits.values)) > len(schedule.points))):
         raise no_variation()

@@ -62,8 +62,14 @@ def estimate(
     pilot = Pilot(list(map(standardised, held)), schedule)
     waves = max(min(2 * visits.counts.mean() + 4, MOST_FACTORS), (least_rank or 0) + 1)
     given = None if settings.noise is None else settings.noise / scale**2
+    # Rounded values have the noise of their rounding, even where most of them are the same.
+    least = max(
+        given or 0.0, np.diff(np.unique(visits.values) / scale, append=np.inf).min() ** 2 / 12
+    )
     search = Search(
-        pilot, _start(schedule, settings, int(waves), given), settings.knots is not None
+        pilot,
+        _start(schedule, settings, int(waves), least if least < np.inf else 0.0),
+        settings.knots is not None,
     )
     search.grow()
     # Until the rank is known, a flexible noise would take the place of a sharp component.
@@ -88,7 +94,7 @@ def estimate(
     return Estimate(model.in_units(level, scale), noise, distinct, converged)
 
 
-def _start(schedule: Schedule, settings: Settings, waves: int, noise: float | None) -> Parameters:
+def _start(schedule: Schedule, settings: Settings, waves: int, noise: float) -> Parameters:
     """No loadings, and all the variance in the detail and the noise."""
     distinct, degree = len(schedule.points), degree_for(settings.penalty)
     basis = schedule.basis(min(_FIRST_PIECES, 2 * distinct), degree)
@@ -103,7 +109,7 @@ def _start(schedule: Schedule, settings: Settings, waves: int, noise: float | No
         log_noise=Splines.zeros(Smoother(schedule.basis(1, 3), 1, schedule.nodes), 1),
         detail=Detail(schedule.basis(3 * waves // 2, 3), min(FIRST_WAVES, waves), size=0.1),
         noise_freedom=np.inf,
-        least_noise=noise or 0.0,
+        least_noise=noise,
     )
 
 

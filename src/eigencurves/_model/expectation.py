@@ -11,6 +11,8 @@ from eigencurves.base import Array
 
 # The candidates for the degrees of freedom of the curves' own noise variances.
 NOISE_FREEDOMS = 2.0 ** np.arange(1, 12.5, 0.5)
+# The steps on which the curves' noise scales are counted.
+SCALES = 2.0 ** np.arange(-2, 20, 0.25)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class Sums:
     the posterior covariances. `fisher` (F, F) is twice the information on the factors' log
     variances, and `gains` (F,) twice the log-likelihood that each adds. The curves' noise scales
     have the log-likelihoods `noise_evidence` under `NOISE_FREEDOMS`, and their inverses sum to
-    `inverse_scales`. `noise` sums the measurements' noise variances.
+    `inverse_scales`; `scales_below` counts those under each of the `SCALES`. `noise` sums the measurements' noise variances.
     """
 
     gradients: Array
@@ -41,6 +43,7 @@ class Sums:
     gains: Array
     noise_evidence: Array
     inverse_scales: float
+    scales_below: Array
     noise: float
     deviance: float
 
@@ -106,6 +109,7 @@ class Sums:
             batch.weights @ (means**2 / variances + np.log(variances)),
             batch.weights @ evidence,
             float(batch.weights @ (1 / found.noise_scales)),
+            batch.weights @ (found.noise_scales[:, None] < SCALES),
             float(noise @ model.variances(batch.points)[1]),
             float(batch.weights @ deviances),
         )

@@ -88,7 +88,8 @@ class FactorModel:
     at the `nodes`. `unshown` (b, b) is from 0 to 1 for each two of the `stretches`, as many or no
     fitted curves were seen in both.
 
-    A curve's own noise variance is the usual one times a scaled inverse χ² with `noise_freedom`.
+    A curve's own noise variance is the usual one times a scaled inverse χ² with `noise_freedom`,
+    but no less than the `least_scale`.
     A cell further than `outlier_limit` standard deviations from what the others predict counts as
     just so noisy that it lies at that limit. `freedom` is that of the fit, for Student's quantiles.
     """
@@ -102,6 +103,7 @@ class FactorModel:
     error_variance: Array
     noise: Array
     unshown: Array
+    least_scale: float
     noise_freedom: float
     outlier_limit: float
     freedom: float
@@ -128,6 +130,7 @@ class FactorModel:
             self.nodes,
             *(scale**2 * each for each in (self.remainder, self.error_variance, self.noise)),
             self.unshown,
+            self.least_scale,
             self.noise_freedom,
             self.outlier_limit,
             self.freedom,
@@ -165,6 +168,7 @@ class FactorModel:
         def reweighted(errors: CellErrors) -> Posterior:
             squares, freedom = errors.sums
             scales = 1 + (errors.noise_scales * squares - freedom) / (freedom + self.noise_freedom)
+            scales = np.maximum(scales, self.least_scale)
             # Each cell is judged by the fit to the others, which it cannot drag towards itself.
             spare = 1 - errors.leverages
             predictive = errors.leverages / (spare * errors.precisions + ~batch.seen)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigencurves._model.detail import Detail
-from eigencurves._model.expectation import NOISE_FREEDOMS, Sums
+from eigencurves._model.expectation import NOISE_FREEDOMS, SCALES, Sums
 from eigencurves._model.factors import LEAST_NOISE, FactorModel
 from eigencurves._model.smoother import Splines, System
 from eigencurves.base import EPSILON, Array
@@ -14,6 +14,9 @@ from eigencurves.base import EPSILON, Array
 OUTLIER_LIMIT = 3.0
 # A quieter stretch than this share of the mean noise would leave the others no digits.
 _QUIETEST = 1e-6
+# Of the upper quintile of the curves' noise. Without a floor, a few that are constant, and so fit
+# exactly, would take all the weight.
+_QUIETEST_CURVE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,7 @@ class Parameters:
     detail: Detail
     noise_freedom: float
     least_noise: float
+    least_scale: float = 0.0
 
     @property
     def rank(self) -> int:
@@ -46,6 +50,7 @@ class Parameters:
             np.zeros(len(nodes)),
             np.exp(noise.functions(nodes)[0]),
             np.zeros((1, 1)),
+            self.least_scale,
             self.noise_freedom,
             OUTLIER_LIMIT,
             np.inf,
@@ -131,6 +136,7 @@ def maximise(old: Parameters, sums: Sums, factors: Array, pace: float) -> Update
         loadings=damped(_expanded(fitted[1], sums, shifts[0, :rank]), slice(1, None)),
         log_noise=_log_noise(old, sums, sum(each.precision * each.variances for each in systems)),
         detail=old.detail.updated(excess, sums.fisher[rank:, rank:]),
+        least_scale=_QUIETEST_CURVE * np.interp(0.8 * sums.n_curves, sums.scales_below, SCALES),
         noise_freedom=1 / np.average(1 / NOISE_FREEDOMS, weights=evidence),
     )
     change = (

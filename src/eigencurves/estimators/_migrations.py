@@ -38,6 +38,7 @@ def _from_version_1(old: Record) -> Record:
         "model.error_variance": np.zeros(len(grid.path)),
         "model.noise": np.full(len(grid.path), old["predictor.noise"]),
         "model.unshown": np.zeros((1, 1)),
+        "model.least_scale": 1.0,
         "model.noise_freedom": None,
         "model.outlier_limit": None,
         "model.freedom": old["predictor.freedom"],

@@ -24,7 +24,7 @@ _AXIS = "start length periodic reach"
 _GRID = "points cuts"
 _SETTINGS = "n_components alpha penalty noise knots alpha_as_given"
 _COMPONENTS = "alpha eigenvalues coordinates values duals explained"
-_MODEL = "nodes remainder error_variance noise unshown freedom"
+_MODEL = "nodes remainder error_variance noise unshown least_scale freedom"
 _MODEL_FUNCTIONS = ("mean", "loadings", "detail", "errors")
 # These are null if they are infinite, which JSON cannot say.
 _MODEL_LIMITS = ("noise_freedom", "outlier_limit")
