@@ -107,3 +107,11 @@ def test_dask_survives_the_loss_of_a_worker(cluster, tmp_path):
     model = FPCA(alpha=1e-5, points=POINTS).fit(lazy)
     assert marker.exists()
     assert_same_fit(model, FPCA(alpha=1e-5, points=POINTS).fit(CURVES))
+
+
+@pytest.mark.parametrize("seen", [0.2, 1.0])
+def test_dask_gives_the_predictions_of_memory(cluster, seen):
+    curves = np.where(np.random.default_rng(0).uniform(size=CURVES.shape) < seen, CURVES, np.nan)
+    lazy = da.from_array(curves, chunks=(130, -1))
+    found, expected = (FPCA(points=POINTS).fit(X).reconstruct(curves[:3]) for X in (lazy, curves))
+    assert_allclose(found.curve.upper, expected.curve.upper, rtol=0, atol=1e-6)

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,7 @@ FITS = {
     "periodic": (FPCA(points=POINTS, period=1, penalty="harmonic"), COMPLETE),
     "knots": (FPCA(3, alpha=1e-5, points=POINTS, knots=np.linspace(0, 1, 7)), COMPLETE),
     "each": (FPCA(np.int64(3), alpha="each", points=POINTS, domain=(0, 1)), COMPLETE),
+    "trimmed": (FPCA(points=POINTS, domain=(0, 0.6)), GAPPY),
     "sequence": (FPCA(alpha=np.array([1e-4, 1e-6]), points=POINTS), COMPLETE),
 }
 
@@ -41,8 +43,8 @@ def path(tmp_path):
     return tmp_path / "model"
 
 
-def rewrite(path, change):
-    with np.load(FIXTURE) as file:
+def rewrite(path, change, source=FIXTURE):
+    with np.load(source) as file:
         arrays = dict(file)
     header = json.loads(arrays["header"].item())
     change(header, arrays)
@@ -98,6 +100,7 @@ def test_every_entry_is_documented(path):
     manual = (Path(__file__).parents[1] / "docs" / "model-file.md").read_text("utf-8")
     with np.load(path) as file:
         names = [*file, *json.loads(file["header"].item())["values"]]
+    names = {re.sub(r"\.(basis.*|coefficients)", "", name) for name in names}
     assert [name for name in names if f"`{name}`" not in manual] == []
 
 
@@ -120,6 +123,22 @@ def test_a_newer_file_is_refused(path):
 )
 def test_an_altered_file_is_refused(path, change):
     rewrite(path, change)
+    with pytest.raises(ValueError, match="damaged"):
+        load(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda header, arrays: header["values"].pop("settings.penalty"),
+        lambda header, arrays: header["values"].update({"settings.order": 3}),
+        lambda header, arrays: arrays.update({"model.covariates": np.ones(3)}),
+        lambda header, arrays: arrays.update({"model.noise": np.ones(3)}),
+        lambda header, arrays: header.update(model="MultivariateFPCA"),
+    ],
+)
+def test_a_missing_or_unknown_entry_is_refused(path, change):
+    rewrite(path, change, FIXTURE.with_name("format_2") / "each.npz")
     with pytest.raises(ValueError, match="damaged"):
         load(path)
 
@@ -162,3 +181,13 @@ def test_every_kind_of_model_in_every_format_gives_its_results(folder, kind, pat
     for model in (load(folder / f"{kind}.npz"), load(path)):
         for name, found in saved_models.results(model, curves).items():
             np.testing.assert_allclose(found, expected[f"{kind}.{name}"], 1e-7, 1e-9, err_msg=name)
+
+
+@pytest.mark.parametrize("kind", ["complete", "knots", "gappy", "sparse"])
+def test_a_model_of_format_1_still_has_its_error_bars(kind):
+    with np.load(FIXTURE.with_name("format_1") / "expected.npz") as file:
+        model, curves, _ = saved_models.kinds(file["values"], file["chances"])[kind]
+    found = load(FIXTURE.with_name("format_1") / f"{kind}.npz").inference(curves).eigenvalues
+    np.testing.assert_allclose(
+        found.upper, model.fit(curves).inference(curves).eigenvalues.upper, 0.1
+    )

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from eigencurves._solver.components import solve
-from eigencurves._solver.covariance import Covariance
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.polynomial import Polynomial
@@ -13,6 +11,8 @@ from planted import brownian, distance, draw, trapezoid
 from eigencurves import FPCA
 from eigencurves._moments.complete import complete_moments
 from eigencurves._moments.projection import Projection
+from eigencurves._solver.components import solve
+from eigencurves._solver.covariance import Covariance
 from eigencurves._sources.source import Chunk, InMemory
 from eigencurves._spaces.axis import penalty_order
 from eigencurves._spaces.banded import BandedSpace

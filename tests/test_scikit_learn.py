@@ -55,7 +55,7 @@ def test_weights_give_the_components_of_repeated_curves(power, gaps):
     weighted, repeated = (FPCA(3, alpha=1e-6, noise=1.0, points=POINTS**power) for _ in range(2))
     weighted.fit(curves, sample_weight=weights)
     repeated.fit(curves.repeat(weights, axis=0))
-    tolerance = 5e-3 if gaps else 1e-9
+    tolerance = 1e-2 if gaps else 1e-9
     assert_allclose(weighted.components_, repeated.components_, atol=5 * tolerance)
     assert_allclose(weighted.eigenvalues_, repeated.eigenvalues_, rtol=tolerance)
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from eigencurves._solver.cross_validation import held_out_variance
 from numpy.testing import assert_allclose
 from planted import brownian, distance, draw, trapezoid, waves
 
 from eigencurves import FPCA, ResolutionWarning
+from eigencurves._solver.cross_validation import held_out_variance
 
 POINTS = np.linspace(0, 1, 101)
 

@@ -128,7 +128,9 @@ def test_weights_are_relative_and_close_to_repeats(data):
     rows = [data.ids == subject for subject in np.repeat(np.arange(300), weights)]
     repeated = Curves.from_lists([data.points[r] for r in rows], [data.values[r] for r in rows])
     weighted = clone(model).fit(data.curves, sample_weight=weights)
-    assert error(weighted, model.fit(data.curves, sample_weight=7.3 * weights).eigenfunctions) < 1e-6
+    assert (
+        error(weighted, model.fit(data.curves, sample_weight=7.3 * weights).eigenfunctions) < 1e-6
+    )
     # Repeats count as more subjects, who are smoothed less.
     assert error(weighted, model.fit(repeated).eigenfunctions) < 0.08
 

@@ -5,10 +5,10 @@ from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
-from eigencurves._solver.components import solve
 from matplotlib.image import imread
 
 from eigencurves import FPCA, theory
+from eigencurves._solver.components import solve
 from eigencurves._threads import serial_blas
 from eigencurves.study import run_study
 from eigencurves.study.bias import check_bias

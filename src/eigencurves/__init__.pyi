@@ -2,9 +2,9 @@ from . import datasets as datasets
 from . import plot as plot
 from . import study as study
 from . import theory as theory
-from ._fitting.prediction import Reconstruction as Reconstruction
 from ._groups.comparison import GroupComparison as GroupComparison
 from ._groups.comparison import compare_groups as compare_groups
+from ._inference.prediction import Reconstruction as Reconstruction
 from ._inference.result import Inference as Inference
 from ._multivariate.estimator import MultivariateFPCA as MultivariateFPCA
 from ._outliers.distances import Outliers as Outliers

@@ -67,13 +67,13 @@ class Search:
         self,
         expect: Expect | None = None,
         tolerance: float = TOLERANCE,
-        most: int = _MOST_ITERATIONS,
+        most: int | None = None,
         undamped: int = _UNDAMPED,
         enough: float = np.inf,
     ) -> bool:
         """Iterate until the deviance is at rest, or every loading is worth `enough`. Says whether
         that took at `most` so many iterations."""
-        calm = 0
+        calm, most = 0, most or _MOST_ITERATIONS
         for iteration in range(most):
             pace, deviance = min(undamped / (iteration + 1), 1.0) ** 2, self.last.sums.deviance
             update = self._step(expect or self.pilot.expect, self.last, pace)

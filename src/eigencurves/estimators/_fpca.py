@@ -11,8 +11,8 @@ from sklearn.exceptions import NotFittedError
 from eigencurves._fitting import scoring
 from eigencurves._fitting.fit import Fit, Outcome
 from eigencurves._fitting.incremental import Incremental
-from eigencurves._fitting.prediction import Reconstruction, reconstruct
 from eigencurves._fitting.route import fit_form
+from eigencurves._inference.prediction import Reconstruction, reconstruct
 from eigencurves._inference.result import Inference
 from eigencurves._solver.decomposition import Settings
 from eigencurves._spaces.axis import Axis

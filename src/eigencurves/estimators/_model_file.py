@@ -12,7 +12,7 @@ import numpy as np
 
 from eigencurves import __version__
 from eigencurves._fitting.fit import Fit
-from eigencurves._fitting.prediction import reconstruct
+from eigencurves._inference.prediction import reconstruct
 from eigencurves.estimators._migrations import MIGRATIONS
 from eigencurves.estimators._record import from_record, to_record
 from eigencurves.estimators._summary import summarise

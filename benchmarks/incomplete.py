@@ -1,6 +1,6 @@
 """Accuracy, speed and coverage on sparse curves.
 
-EIGENCURVES_DATA=path/to/data python benchmarks/sparse.py [accuracy cd4 prediction intervals scale]
+EIGENCURVES_DATA=path/to/data python benchmarks/incomplete.py [accuracy cd4 ... scale]
 
 The comparison of times needs fdatools, and only `cd4` needs EIGENCURVES_DATA.
 """
