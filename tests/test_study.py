@@ -5,12 +5,12 @@ from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
-from eigencurves._solver.components import solve
 from matplotlib.image import imread
 
 from eigencurves import FPCA, theory
+from eigencurves._solver.components import solve
 from eigencurves._threads import serial_blas
-from eigencurves.study import run_study
+from eigencurves.study import Claim, run_study
 from eigencurves.study.bias import check_bias
 from eigencurves.study.claims import between, near
 from eigencurves.study.coverage import check_coverage
@@ -25,7 +25,8 @@ FIGURES = {"bias_bounds", "error_rates", "normal_quantiles", "coverage", "best_a
 
 def claims_of(check, sizes=(100, 2000)):
     with serial_blas():
-        claims = check(Effort(24, sizes), np.random.default_rng(1)).claims
+        found = list(check(Effort(24, sizes), np.random.default_rng(1)))
+    claims = [each for each in found if isinstance(each, Claim)]
     assert claims
     return claims
 

@@ -1,7 +1,5 @@
 """Theorem 4.1: the bias of each of the paper's processes against its bounds, over a sweep of α."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.random import Generator
@@ -21,19 +19,6 @@ _INSIDE = _SWEEP <= 1
 _ZERO = 1e-11
 
 
-@dataclass(frozen=True, eq=False)
-class _Sweep:
-    """The biases and their bounds, each (A, K). Those of eigenvalues are relative."""
-
-    name: str
-    alphas: Array
-    eigenvalue: Array
-    eigenvalue_bound: Array
-    eigenvalue_leading: Array
-    eigenfunction: Array
-    eigenfunction_bound: Array
-
-
 def check_bias(effort: Effort, rng: Generator) -> Findings:
     processes = [
         theory.brownian_motion(),
@@ -42,72 +27,53 @@ def check_bias(effort: Effort, rng: Generator) -> Findings:
         theory.counting_process(lambda t: 3 + 2 * np.sin(2 * np.pi * t)),
         theory.cosine_example(),
     ]
-    sweeps = [_sweep(process) for process in processes]
-    figure, axes = figure_of("Theorem 4.1: bias (solid) and its bound (dashed)", 2, len(sweeps))
-    for sweep, (upper, lower) in zip(sweeps, axes.T, strict=True):
-        _draw(upper, sweep.alphas, sweep.eigenvalue, sweep.eigenvalue_bound)
-        _draw(lower, sweep.alphas, sweep.eigenfunction, sweep.eigenfunction_bound)
-        upper.set_title(sweep.name)
+    title = "Theorem 4.1: bias (solid) and its bound (dashed)"
+    figure, axes = figure_of("bias_bounds", title, 2, len(processes))
+    over_leading, slopes = [], []
+    for process, (upper, lower) in zip(processes, axes.T, strict=True):
+        alphas, (value, value_bound, leading, shape, shape_bound) = _sweep(process)
+        start = f"Theorem 4.1, {process.name}"
+        claim = f"{start}: eigenvalue bias over its bound (5.5), every α"
+        yield between(claim, value / value_bound, 0, 1)
+        claim = f"{start}: eigenfunction bias over its bound (4.5), α ≤ α₀"
+        yield between(claim, (shape / shape_bound)[_INSIDE].max(), high=1)
+        over_leading.append((value / leading)[_INSIDE])
+        slopes.append(log_slope(alphas[:2], value[:2, [0, -1]]))
+        _draw(upper, alphas, value, value_bound)
+        _draw(lower, alphas, shape, shape_bound)
+        upper.set_title(process.name)
         lower.set_xlabel("α")
+    claim = "Theorem 4.1, every process: eigenvalue bias over the leading term of (4.4), α ≤ α₀"
+    yield between(claim, np.max(over_leading), high=1)
+    yield near("Theorem 4.1, every process: power of α in the eigenvalue bias", slopes, 1, 0.05)
+    yield _remark_4()
     axes[0, 0].set_ylabel("relative bias of the eigenvalue, (5.5)")
     axes[1, 0].set_ylabel("L² bias of the eigenfunction, (4.5)")
     legend(axes[0, 0], loc="lower right")
-    claims = [claim for sweep in sweeps for claim in _bounds_hold(sweep)]
-    return Findings([*claims, *_leading_term(sweeps), _remark_4()], {"bias_bounds": figure})
+    yield figure
 
 
-def _sweep(process: theory.Process) -> _Sweep:
+def _sweep(process: theory.Process) -> tuple[Array, Array]:
+    """The α (A,), and at each (5, A, K): the relative bias of the eigenvalues, its bound and that
+    bound's leading term; the bias of the eigenfunctions, and its bound."""
     known = (process.covariance, process.domain)
     start = theory.bias_bounds(*known, n_components=COUNT, alpha=0)
     # Rounding must not put the step at α₀ beyond the theorem's range.
     alphas = start.alpha_0 * (1 - 1e-6) * _SWEEP
     _, population = discretise(*known, COUNT, [0.0, *alphas])
-    spectrum = population.spectrum(0.0)
-    bounds = [theory.BiasBounds.of(spectrum, start.roughness, alpha) for alpha in alphas]
-    space, truth = population.space, population.at(0.0).eigenvalues
-    shapes = np.array([population.functions(alpha)(space.nodes) for alpha in alphas])
-    return _Sweep(
-        process.name,
-        alphas,
-        _rounded(1 - np.array([population.at(alpha).eigenvalues for alpha in alphas]) / truth),
-        np.array([bound.eigenvalue for bound in bounds]) / truth,
-        np.array([bound.eigenvalue_leading for bound in bounds]) / truth,
-        _rounded(space.norms(shapes - population.functions(0.0)(space.nodes))),
-        np.array([bound.eigenfunction for bound in bounds]),
-    )
+    space, truth, spectrum = population.space, population.at(0.0), population.spectrum(0.0)
+    rows = []
+    for alpha in alphas:
+        found, bounds = population.at(alpha), theory.BiasBounds.of(spectrum, start.roughness, alpha)
+        value = 1 - found.eigenvalues / truth.eigenvalues
+        value_bounds = np.array([bounds.eigenvalue, bounds.eigenvalue_leading]) / truth.eigenvalues
+        shape = space.norms(found.unit_functions(space.nodes) - truth.unit_functions(space.nodes))
+        rows.append([_rounded(value), *value_bounds, _rounded(shape), bounds.eigenfunction])
+    return alphas, np.stack(rows, axis=1)
 
 
 def _rounded(bias: Array) -> Array:
     return np.where(abs(bias) < _ZERO, 0.0, bias)
-
-
-def _bounds_hold(sweep: _Sweep) -> list[Claim]:
-    return [
-        between(
-            f"Theorem 4.1, {sweep.name}: eigenvalue bias over its bound (5.5), every α",
-            sweep.eigenvalue / sweep.eigenvalue_bound,
-            0,
-            1,
-        ),
-        between(
-            f"Theorem 4.1, {sweep.name}: eigenfunction bias over its bound (4.5), α ≤ α₀",
-            (sweep.eigenfunction / sweep.eigenfunction_bound)[_INSIDE].max(),
-            high=1,
-        ),
-    ]
-
-
-def _leading_term(sweeps: list[_Sweep]) -> list[Claim]:
-    ratios = [(sweep.eigenvalue / sweep.eigenvalue_leading)[_INSIDE] for sweep in sweeps]
-    slopes = [log_slope(sweep.alphas[:2], sweep.eigenvalue[:2, [0, -1]]) for sweep in sweeps]
-    return [
-        between(
-            "Theorem 4.1, every process: eigenvalue bias over the leading term of (4.4), α ≤ α₀",
-            np.max(ratios),
-            high=1,
-        ),
-        near("Theorem 4.1, every process: power of α in the eigenvalue bias", slopes, 1, 0.05),
-    ]
 
 
 def _remark_4() -> Claim:

@@ -1,7 +1,8 @@
 """A claim with its computed verdict, and the table of them."""
 
 import csv
-from dataclasses import astuple, dataclass, field, fields
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Literal
 
@@ -28,12 +29,8 @@ class Claim:
         return self.verdict == "holds"
 
 
-@dataclass(frozen=True, eq=False)
-class Findings:
-    """Claims, and the figures that show them by the stem of their file name."""
-
-    claims: list[Claim]
-    figures: dict[str, Figure] = field(default_factory=dict)
+# What a check yields: claims, and finished figures, labelled with the stem of their file name.
+Findings = Iterator[Claim | Figure]
 
 
 def between(claim: str, measured: ArrayLike, low: float = -np.inf, high: float = np.inf) -> Claim:
@@ -43,7 +40,8 @@ def between(claim: str, measured: ArrayLike, low: float = -np.inf, high: float =
     if np.isinf([low, high]).any():
         predicted = f"at most {high:.3g}" if np.isinf(low) else f"at least {low:.3g}"
     shown = " to ".join(dict.fromkeys(f"{end:.3g}" for end in (values.min(), values.max())))
-    return Claim(claim, predicted, shown, _verdict((low <= values) & (values <= high)))
+    is_within = (low <= values) & (values <= high)
+    return Claim(claim, predicted, shown, "holds" if is_within.all() else "fails")
 
 
 def near(claim: str, measured: ArrayLike, predicted: ArrayLike, tolerance: ArrayLike) -> Claim:
@@ -54,15 +52,11 @@ def near(claim: str, measured: ArrayLike, predicted: ArrayLike, tolerance: Array
     worst = strain.argmax()
     decimals = int(np.fmin(np.fmax(1 - np.floor(np.log10(slack[worst])), 0), 12))
     value, target, margin = (f"{each[worst]:.{decimals}f}" for each in (values, targets, slack))
-    return Claim(claim, f"{target} ± {margin}", value, _verdict(strain <= 1))
+    return Claim(claim, f"{target} ± {margin}", value, "holds" if strain[worst] <= 1 else "fails")
 
 
-def _verdict(passed: ArrayLike) -> Literal["holds", "fails"]:
-    return "holds" if np.all(passed) else "fails"
-
-
-def write_tables(claims: list[Claim], figures: list[str], folder: Path) -> None:
-    """Write `claims.csv`, and `claims.md`, which also shows the figures."""
+def write_results(claims: list[Claim], figures: list[Figure], folder: Path) -> None:
+    """Write `claims.csv`, the figures, and `claims.md`, which shows both."""
     rows = [[column.name for column in fields(Claim)], *map(astuple, claims)]
     # Spreadsheets need the byte-order mark to read Greek letters.
     with (folder / "claims.csv").open("w", encoding="utf-8-sig", newline="") as file:
@@ -75,6 +69,9 @@ def write_tables(claims: list[Claim], figures: list[str], folder: Path) -> None:
         header,
         "|---|---|---|---|",
         *body,
-        *(f"\n![{name.replace('_', ' ')}]({name}.png)" for name in figures),
     ]
+    for figure in figures:
+        name = str(figure.get_label())
+        figure.savefig(folder / f"{name}.png")
+        lines.append(f"\n![{name.replace('_', ' ')}]({name}.png)")
     (folder / "claims.md").write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -24,15 +24,13 @@ _CASES = {"eigenvalue": ("o(1/√n)", "1", 4e-5), "eigenfunction": ("o(1/n)", "3
 def check_coverage(effort: Effort, rng: Generator) -> Findings:
     process = brownian_motion()
     reaches = _regions(process, rng)
-    coverage = np.stack(
-        [_coverage(process, n, reaches, effort.draws, rng) for n in effort.sizes], 2
-    )
+    shares = [_coverage(process, n, reaches, effort.draws, rng) for n in effort.sizes]
     title = f"Corollary 4.2: coverage of {_LEVEL:.0%} regions, {process.name}, k = {COUNT}"
-    figure, axes = figure_of(title, 1, 2)
+    figure, axes = figure_of("coverage", title, 1, 2)
     tolerance = STANDARD_ERRORS * np.sqrt(_LEVEL * (1 - _LEVEL) / effort.draws)
-    claims = []
-    for ax, lines, (name, (condition, fast, _)) in zip(axes, coverage, _CASES.items(), strict=True):
-        by_power = dict(zip(_POWERS, lines, strict=True))
+    least = _LEVEL - tolerance
+    for case, (name, (condition, fast, _)) in enumerate(_CASES.items()):
+        ax, by_power = axes[case], dict(zip(_POWERS, np.stack(shares, 2)[case], strict=True))
         for place, (power, line) in enumerate(by_power.items()):
             ax.plot(effort.sizes, line, "o-", color=colour(place), label=f"α ∝ $n^{{-{power}}}$")
         ax.axhline(_LEVEL, color=GREY, linewidth=0.6)
@@ -41,12 +39,10 @@ def check_coverage(effort: Effort, rng: Generator) -> Findings:
         size_axis(ax, effort.sizes)
         start = f"Corollary 4.2, {process.name}, n = {effort.sizes[-1]:,}: {name} {COUNT}"
         kept, lost = by_power[fast][-1], by_power["1/4"][-1]
-        claims += [
-            near(f"{start} keeps its coverage with α ∝ n^(−{fast})", kept, _LEVEL, tolerance),
-            between(f"{start} loses its coverage with α ∝ n^(−1/4)", lost, high=_LEVEL - tolerance),
-        ]
+        yield near(f"{start} keeps its coverage with α ∝ n^(−{fast})", kept, _LEVEL, tolerance)
+        yield between(f"{start} loses its coverage with α ∝ n^(−1/4)", lost, high=least)
     legend(axes[0], loc="lower left")
-    return Findings(claims, {"coverage": figure})
+    yield figure
 
 
 def _coverage(
@@ -55,7 +51,7 @@ def _coverage(
     """The share of draws whose region holds the truth, (cases, powers)."""
     shrinkage = (n_curves / 100) ** -np.array(list(_POWERS.values()))
     alphas = np.outer([start for *_, start in _CASES.values()], shrinkage)
-    errors = simulate(process, n_curves, list(alphas.ravel()), draws, rng).total
+    errors, _ = simulate(process, n_curves, list(alphas.ravel()), draws, rng)
     values = abs(errors.eigenvalues[:, : len(_POWERS), -1])
     shapes = np.sqrt(errors.squared_norms[:, len(_POWERS) :, -1])
     half_width, radius = np.divide(reaches, np.sqrt(n_curves))
@@ -67,9 +63,8 @@ def _regions(process: Process, rng: Generator) -> tuple[float, float]:
     around the last eigenfunction."""
     limit = limit_covariances(process.covariance, process.domain, n_components=COUNT, alpha=0)
     root = np.sqrt(GRID.weights)
-    spectrum = np.linalg.eigvalsh(
-        limit.eigenfunctions(GRID.points)[-1, :, -1] * np.outer(root, root)
-    )
+    covariance = limit.eigenfunctions(GRID.points)[-1, :, -1]
+    spectrum = np.linalg.eigvalsh(covariance * np.outer(root, root))
     squares: Array = rng.standard_normal((50_000, len(spectrum))) ** 2 @ spectrum
     half_width = norm.ppf((1 + _LEVEL) / 2) * np.sqrt(limit.eigenvalues[-1, -1])
     return half_width, float(np.sqrt(np.quantile(squares, _LEVEL)))

@@ -37,18 +37,10 @@ def check_existence(effort: Effort, rng: Generator) -> Findings:
             residuals.append(abs(left - inner) / np.outer(norms, np.sqrt(gram.diagonal())))
             maxima = eigh(scores.T @ scores, gram, eigvals_only=True)[::-1][:COUNT]
             ratios.append(maxima / model.eigenvalues_)
-    return Findings(
-        [
-            between(
-                "Theorem 3.1: relative residual of (3.5), tested on polynomials",
-                np.max(residuals),
-                high=1e-3,
-            ),
-            between(
-                "Theorem 3.1: the maxima of (3.3) and (3.4) over polynomials, relative to the "
-                "fitted eigenvalues, differ by",
-                abs(np.array(ratios) - 1).max(),
-                high=1e-3,
-            ),
-        ]
+    claim = "Theorem 3.1: relative residual of (3.5), tested on polynomials"
+    yield between(claim, np.max(residuals), high=1e-3)
+    claim = (
+        "Theorem 3.1: the maxima of (3.3) and (3.4) over polynomials, relative to the fitted "
+        "eigenvalues, differ by"
     )
+    yield between(claim, abs(np.array(ratios) - 1).max(), high=1e-3)

@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eigencurves.plot.style import tidy
 
 
-def figure_of(title: str, rows: int, columns: int) -> tuple[Figure, Any]:
-    """A figure and its axes, (columns,) for one row and else (rows, columns)."""
+def figure_of(name: str, title: str, rows: int, columns: int) -> tuple[Figure, Any]:
+    """A figure for the file `name`, and its axes: (columns,) for one row, else (rows, columns)."""
     size = (max(3.2 * columns, 10), 3.2 * rows + 0.8)
-    figure = Figure(figsize=size, dpi=110, layout="constrained")
+    figure = Figure(figsize=size, dpi=110, layout="constrained", label=name)
     figure.suptitle(title)
     axes = figure.subplots(rows, columns)
-    for ax in np.ravel(axes):
+    for ax in figure.axes:
         tidy(ax)
     return figure, axes
 

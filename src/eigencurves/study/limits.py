@@ -3,75 +3,52 @@
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.random import Generator
-from scipy.stats import kstest, kstwo, norm
+from scipy.stats import kstest, kstwo, norm, sem
 
 from eigencurves.base import Array
 from eigencurves.plot.style import GREY, colour, legend
 from eigencurves.study.claims import STANDARD_ERRORS, Claim, Findings, between, near
 from eigencurves.study.figures import figure_of
-from eigencurves.study.simulation import (
-    COUNT,
-    GRID,
-    Effort,
-    Errors,
-    alpha_0,
-    mean_and_error,
-    simulate,
-)
+from eigencurves.study.simulation import COUNT, GRID, Effort, Errors, alpha_0, simulate
 from eigencurves.theory import Process, brownian_motion, limit_covariances, poisson_process
 
 # Far above α₀, where smoothing changes the limit enough for a simulation to see.
 _HEAVY = 1e-2
 # The point at which the eigenfunctions are read: none of the first three has a peak or a node here.
 _PROBE = 30
+_POINT = GRID.points[_PROBE]
 
 
 def check_limits(effort: Effort, rng: Generator) -> Findings:
     n_curves, draws = effort.sizes[-1], 2 * effort.draws
     title = f"Theorem 4.2: variation terms at α₀, n = {n_curves:,}, in standard deviations"
-    figure, axes = figure_of(title, 2, 2)
-    claims = []
+    figure, axes = figure_of("normal_quantiles", title, 2, 2)
     gaussian = brownian_motion()
     for process, (left, right) in zip((gaussian, poisson_process()), axes, strict=True):
         alphas = [0.0, alpha_0(process), _HEAVY]
-        errors = simulate(process, n_curves, alphas, draws, rng).variation
+        _, errors = simulate(process, n_curves, alphas, draws, rng)
         if process is gaussian:
-            claims += _covariances_agree(process, alphas, errors, n_curves)
+            yield from _covariances_agree(process, alphas, errors, n_curves)
         values, shapes = errors.eigenvalues, errors.eigenfunctions[..., _PROBE]
-        joint = np.concatenate([values, shapes], axis=2)
-        claims.append(_is_gaussian(process, joint, n_curves, rng))
+        yield _is_gaussian(process, np.concatenate([values, shapes], axis=2), n_curves, rng)
         _draw(left, f"{process.name}: eigenvalues", values[:, 1])
-        _draw(right, f"{process.name}: eigenfunctions at t = {GRID.points[_PROBE]:g}", shapes[:, 1])
+        _draw(right, f"{process.name}: eigenfunctions at t = {_POINT:g}", shapes[:, 1])
     legend(axes[0, 0])
-    return Findings(claims, {"normal_quantiles": figure})
+    yield figure
 
 
-def _covariances_agree(
-    process: Process, alphas: list[float], errors: Errors, n_curves: int
-) -> list[Claim]:
+def _covariances_agree(process: Process, alphas: list[float], errors: Errors, n: int) -> Findings:
     limit = limit_covariances(process.covariance, process.domain, n_components=COUNT, alpha=alphas)
-    at_probe = limit.eigenfunctions(GRID.points[_PROBE])
-    mean, error = mean_and_error(n_curves * errors.squared_norms)
-    expected = limit.eigenfunction_variances(GRID.points) @ GRID.weights
     start = f"Theorem 4.2, {process.name}, α = 0, α₀ and {_HEAVY:g}"
-    return [
-        _moments_agree(
-            f"{start}: joint covariance of the eigenvalues over k and α",
-            np.sqrt(n_curves) * errors.eigenvalues,
-            limit.eigenvalues,
-        ),
-        _moments_agree(
-            f"{start}: joint covariance of the eigenfunctions at t = {GRID.points[_PROBE]:g}",
-            np.sqrt(n_curves) * errors.eigenfunctions[..., _PROBE],
-            at_probe,
-        ),
-        near(
-            f"{start}: n times the mean squared L² variation of the eigenfunctions",
-            mean,
-            expected,
-            STANDARD_ERRORS * error,
-        ),
-    ]
+    claim = f"{start}: joint covariance of the eigenvalues over k and α"
+    yield _moments_agree(claim, errors.eigenvalues, limit.eigenvalues / n)
+    claim = f"{start}: joint covariance of the eigenfunctions at t = {_POINT:g}"
+    at_probe = errors.eigenfunctions[..., _PROBE]
+    yield _moments_agree(claim, at_probe, limit.eigenfunctions(_POINT) / n)
+    claim = f"{start}: n times the mean squared L² variation of the eigenfunctions"
+    squares = n * errors.squared_norms
+    expected = limit.eigenfunction_variances(GRID.points) @ GRID.weights
+    yield near(claim, squares.mean(axis=0), expected, STANDARD_ERRORS * sem(squares))
 
 
 def _moments_agree(claim: str, samples: Array, covariance: Array) -> Claim:

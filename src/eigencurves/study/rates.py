@@ -4,20 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator
 from numpy.random import Generator
+from scipy.stats import sem
 
 from eigencurves.base import Array
 from eigencurves.plot.style import GREY, colour, legend
 from eigencurves.study.claims import STANDARD_ERRORS, Findings, between, near
 from eigencurves.study.figures import figure_of, size_axis
-from eigencurves.study.simulation import (
-    Effort,
-    Errors,
-    alpha_0,
-    log_slope,
-    mean_and_error,
-    simulate,
-    truth,
-)
+from eigencurves.study.simulation import Effort, Errors, alpha_0, log_slope, simulate, truth
 from eigencurves.theory import Process, brownian_motion, poisson_process
 
 _SHRINKING, _FIXED = 1e-3, 3e-4
@@ -31,19 +24,20 @@ _CANDIDATES = 10.0 ** np.arange(-7.5, -3.9, 0.5)
 
 
 def check_rates(effort: Effort, rng: Generator) -> Findings:
-    figure, axes = figure_of("Corollary 4.1: error against n, with fitted slopes", 2, 2)
-    claims = []
+    title = "Corollary 4.1: error against n, with fitted slopes"
+    figure, axes = figure_of("error_rates", title, 2, 2)
     for process, row in zip((brownian_motion(), poisson_process()), axes, strict=True):
         errors = np.stack([_errors(process, n, effort.draws // 2, rng) for n in effort.sizes], 2)
         for ax, name, each in zip(row, ("eigenvalues", "eigenfunctions"), errors, strict=True):
             # The mean logarithm is not swayed by the few small samples whose components swap.
-            logs, spread = mean_and_error(np.log(each))
-            slopes = log_slope(effort.sizes, np.exp(logs))
-            _draw_rates(ax, f"{process.name}: {name}", effort, np.exp(logs), slopes)
-            tolerances = _slope_tolerance(effort, spread)
+            typical = np.exp(np.log(each).mean(axis=0))
+            slopes = log_slope(effort.sizes, typical)
+            _draw_rates(ax, f"{process.name}: {name}", effort, typical, slopes)
+            tolerances = _slope_tolerance(effort, sem(np.log(each)))
             start = f"Corollary 4.1, {process.name}, {name}: power of n in the"
-            claims += [near(f"{start} {_LINES[i]}", slopes[i], -0.5, tolerances[i]) for i in (0, 1)]
-    return Findings(claims, {"error_rates": figure})
+            for line in (0, 1):
+                yield near(f"{start} {_LINES[line]}", slopes[line], -0.5, tolerances[line])
+    yield figure
 
 
 def _draw_rates(ax: Axes, title: str, effort: Effort, errors: Array, slopes: Array) -> None:
@@ -61,14 +55,14 @@ def _errors(process: Process, n_curves: int, draws: int, rng: Generator) -> Arra
     """For eigenvalues (relative) and eigenfunctions, each draw's root mean square over k on each
     of the `_LINES`, (2, draws, 3)."""
     alphas = [*np.linspace(0, alpha_0(process), 3), _SHRINKING / n_curves, _FIXED]
-    found = simulate(process, n_curves, alphas, draws, rng)
+    total, variation = simulate(process, n_curves, alphas, draws, rng)
 
     def sizes(errors: Errors) -> Array:
         relative = errors.eigenvalues / truth(process, 0.0)[0]
         return np.sqrt(np.mean([relative**2, errors.squared_norms], axis=-1))
 
-    largest = sizes(found.variation)[..., :3].max(axis=-1, keepdims=True)
-    return np.concatenate([largest, sizes(found.total)[..., 3:]], axis=-1)
+    largest = sizes(variation)[..., :3].max(axis=-1, keepdims=True)
+    return np.concatenate([largest, sizes(total)[..., 3:]], axis=-1)
 
 
 def _slope_tolerance(effort: Effort, spread: Array) -> Array:
@@ -80,15 +74,16 @@ def _slope_tolerance(effort: Effort, spread: Array) -> Array:
 
 def check_best_alpha(effort: Effort, rng: Generator) -> Findings:
     process, alphas = brownian_motion(), [0.0, *_CANDIDATES]
-    figure, (left, right) = figure_of(f"The α with the least error, {process.name}", 1, 2)
+    title = f"The α with the least error, {process.name}"
+    figure, (left, right) = figure_of("best_alpha", title, 1, 2)
     best, gains = [], []
     for place, n_curves in enumerate(effort.sizes):
-        found = simulate(process, n_curves, alphas, effort.draws // 2, rng)
-        squares = found.total.squared_norms.mean(axis=2)
+        errors, _ = simulate(process, n_curves, alphas, effort.draws // 2, rng)
+        squares = errors.squared_norms.mean(axis=2)
         curve = squares.mean(axis=0)[1:] / squares[:, 0].mean()
         best.append(_vertex(curve))
-        gain, error = mean_and_error(squares[:, 0] - squares[:, 1 + curve.argmin()])
-        gains.append(gain / error)
+        gain = squares[:, 0] - squares[:, 1 + curve.argmin()]
+        gains.append(gain.mean() / sem(gain))
         left.semilogx(_CANDIDATES, curve, "o-", color=colour(place), label=f"n = {n_curves:,}")
     slope = log_slope(effort.sizes, np.array(best))
     left.axhline(1, color=GREY, linewidth=0.6)
@@ -102,15 +97,10 @@ def check_best_alpha(effort: Effort, rng: Generator) -> Findings:
     size_axis(right, effort.sizes)
     legend(right)
     start = f"Remark after Corollary 4.1, {process.name}"
-    claims = [
-        between(
-            f"{start}: standard errors by which the best α beats α = 0, at each n",
-            gains,
-            low=STANDARD_ERRORS,
-        ),
-        near(f"{start}: power of n in the best α", slope, -1, 0.25),
-    ]
-    return Findings(claims, {"best_alpha": figure})
+    claim = f"{start}: standard errors by which the best α beats α = 0, at each n"
+    yield between(claim, gains, low=STANDARD_ERRORS)
+    yield near(f"{start}: power of n in the best α", slope, -1, 0.25)
+    yield figure
 
 
 def _vertex(curve: Array) -> float:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from eigencurves._threads import serial_blas
 from eigencurves.study.bias import check_bias
-from eigencurves.study.claims import Claim, write_tables
+from eigencurves.study.claims import Claim, write_results
 from eigencurves.study.coverage import check_coverage
 from eigencurves.study.existence import check_existence
 from eigencurves.study.limits import check_limits
@@ -38,18 +38,14 @@ def run_study(
     """
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder. Create it first.")
-    claims: list[Claim] = []
-    figures: dict[str, Figure] = {}
+    found: list[Claim | Figure] = []
     total = len(CHECKS) + 1
     with serial_blas():
         for done, (step, check) in enumerate(CHECKS.items()):
             progress(step, done, total)
-            found = check(QUICK if quick else FULL, np.random.default_rng(done))
-            claims += found.claims
-            figures |= found.figures
+            found += check(QUICK if quick else FULL, np.random.default_rng(done))
     progress("Writing the figures", total - 1, total)
-    for name, figure in figures.items():
-        figure.savefig(folder / f"{name}.png")
-    write_tables(claims, list(figures), folder)
+    claims = [each for each in found if isinstance(each, Claim)]
+    write_results(claims, [each for each in found if isinstance(each, Figure)], folder)
     progress("Done", total, total)
     return claims

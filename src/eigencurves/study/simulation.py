@@ -39,17 +39,10 @@ class Errors:
         return self.eigenfunctions**2 @ GRID.weights
 
 
-@dataclass(frozen=True, eq=False)
-class Draws:
-    """The `total` errors of (4.1) and (4.2), and their `variation` terms."""
-
-    total: Errors
-    variation: Errors
-
-
 def simulate(
     process: Process, n_curves: int, alphas: Sequence[float], draws: int, rng: Generator
-) -> Draws:
+) -> tuple[Errors, Errors]:
+    """The total errors of (4.1) and (4.2), and their variation terms."""
     # One space for every α, as fine as the grid, lets a sample be read once.
     space = build_space(GRID, 2, np.inf)
     eigenvalues = np.empty((draws, len(alphas), COUNT))
@@ -65,10 +58,8 @@ def simulate(
     targets = [truth(process, alpha) for alpha in alphas]
     target_values, target_functions = map(np.array, zip(*targets, strict=True))
     functions *= np.where((functions * target_functions) @ GRID.weights < 0, -1, 1)[..., None]
-    return Draws(
-        Errors(eigenvalues - true_values, functions - true_functions),
-        Errors(eigenvalues - target_values, functions - target_functions),
-    )
+    total = Errors(eigenvalues - true_values, functions - true_functions)
+    return total, Errors(eigenvalues - target_values, functions - target_functions)
 
 
 @cache
@@ -82,11 +73,6 @@ def truth(process: Process, alpha: float) -> tuple[Array, Array]:
 
 def alpha_0(process: Process) -> float:
     return bias_bounds(process.covariance, process.domain, n_components=COUNT, alpha=0).alpha_0
-
-
-def mean_and_error(samples: Array) -> tuple[Array, Array]:
-    """The mean over the first axis, and its standard error."""
-    return samples.mean(axis=0), samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
 
 
 def log_slope(x: Sequence[float] | Array, y: Array) -> Array:

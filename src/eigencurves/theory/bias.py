@@ -102,7 +102,8 @@ def bias_bounds(
 def _settled_roughness(coarse: Population, fine: Population) -> Array:
     """Lₖ, but infinite from the first component on which the two resolutions disagree."""
     axis, penalty = fine.axis, fine.space.penalty
-    before, after = (roughness_so_far(p.functions(0.0), axis, penalty) for p in (coarse, fine))
+    before = roughness_so_far(coarse.at(0.0).unit_functions, axis, penalty)
+    after = roughness_so_far(fine.at(0.0).unit_functions, axis, penalty)
     # An eigenfunction with no roughness is left with rounding error, which need not agree.
     rounding = 1e-3 / axis.alpha_scale(penalty) ** 0.5
     agree = np.isclose(before, after, rtol=2e-3, atol=rounding)

@@ -70,7 +70,7 @@ def _linearised(population: Population, alpha: float) -> tuple[Array, Array, Arr
     smoother = HalfSmoother(space, unit_alpha)
     eigenvalues, directions = population.covariance.leading(smoother, space.size)
     every = smoother.back(directions)
-    components = space.project(population.functions(alpha)(space.nodes))
+    components = space.project(population.at(alpha).unit_functions(space.nodes))
     # Signed, so that the limit follows the signs of `population_components`.
     lengths = np.einsum("kp,kp->k", every[:count], components)
     gaps = eigenvalues[:count, None] - eigenvalues

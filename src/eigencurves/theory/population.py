@@ -2,8 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,65 +31,49 @@ _ROUNDING = 1e-13
 
 @dataclass(frozen=True, eq=False)
 class PopulationComponents:
-    """The solutions of (3.3) and (3.4) for the true covariance: `eigenvalues` (K,) are λₖ^[α]."""
+    """The solutions of (3.3) and (3.4) for the true covariance: `eigenvalues` (K,) are λₖ^[α].
+    `unit_functions` are the eigenfunctions with the domain scaled to [0, 1]."""
 
     alpha: float
     eigenvalues: Array
     _axis: Axis = field(repr=False)
-    _functions: Functions = field(repr=False)
+    unit_functions: Functions = field(repr=False)
 
     def eigenfunctions(self, points: Any, derivative: int = 0) -> Array:
         """The unit-norm γₖ^[α] or a derivative, (K, len(points)), signed so (γₖ^[α], γₖ) ≥ 0."""
         if derivative != 0:
             check_count("derivative", derivative)
-        values = self._functions(self._axis.unit(check_points(points)), derivative)
+        values = self.unit_functions(self._axis.unit(check_points(points)), derivative)
         return values / self._axis.length ** (derivative + 0.5)
 
 
-@dataclass(frozen=True, eq=False)
 class Population:
     """A covariance `kernel` on the unit axis, projected on a space, and its first `count`
     components at any α in the user's units."""
 
-    kernel: Kernel
-    axis: Axis
-    space: GaussSpace
-    count: int
-    _solved: dict[float, tuple[Array, Functions]] = field(default_factory=dict)
-
-    @cached_property
-    def covariance(self) -> Covariance:
-        covariance = Covariance(self.space, self.space.project_kernel(self.kernel))
-        held = rank(covariance, self.count, _ROUNDING * covariance.raw.trace())
-        if held < self.count:
+    def __init__(self, kernel: Kernel, axis: Axis, space: GaussSpace, count: int) -> None:
+        self.kernel, self.axis, self.space, self.count = kernel, axis, space, count
+        self.covariance = Covariance(space, space.project_kernel(kernel))
+        self._solved: dict[float, PopulationComponents] = {}
+        held = rank(self.covariance, count, _ROUNDING * self.covariance.raw.trace())
+        if held < count:
             raise ValueError(
-                f"n_components={self.count} is more than the covariance holds: only {held} of its "
+                f"n_components={count} is more than the covariance holds: only {held} of its "
                 "eigenvalues can be told from zero. Ask for fewer, or check the covariance."
             )
-        return covariance
 
     def unit_alpha(self, alpha: float) -> float:
         return alpha / self.axis.alpha_scale(self.space.penalty)
 
+    @serial_blas()
     def at(self, alpha: float) -> PopulationComponents:
-        eigenvalues, functions = self._solve(alpha)
-        return PopulationComponents(alpha, eigenvalues, self.axis, functions)
-
-    def functions(self, alpha: float) -> Functions:
-        """The components on the unit axis."""
-        return self._solve(alpha)[1]
-
-    def _solve(self, alpha: float) -> tuple[Array, Functions]:
         if alpha not in self._solved:
-            with serial_blas():
-                found = solve(self.covariance, self.unit_alpha(alpha), self.count)
-            functions = found.functions
-            if alpha > 0:
-                nodes, weights = self.space.nodes, self.space.weights
-                cosines = (self.functions(0.0)(nodes) * found.values) @ weights
-                signs = np.where(cosines < 0, -1.0, 1.0)[:, None]
-                functions = replace(functions, coefficients=signs * functions.coefficients)
-            self._solved[alpha] = found.eigenvalues * self.axis.length, functions
+            found = solve(self.covariance, self.unit_alpha(alpha), self.count)
+            unsmoothed = self.at(0.0).unit_functions if alpha > 0 else found.functions
+            cosines = (unsmoothed(self.space.nodes) * found.values) @ self.space.weights
+            functions = found.functions.mixed(np.diag(np.where(cosines < 0, -1.0, 1.0)))
+            eigenvalues = found.eigenvalues * self.axis.length
+            self._solved[alpha] = PopulationComponents(alpha, eigenvalues, self.axis, functions)
         return self._solved[alpha]
 
     def spectrum(self, alpha: float) -> Array:
@@ -142,7 +125,7 @@ def discretise(
             before, after = coarse.at(alpha).eigenvalues, fine.at(alpha).eigenvalues
             moved = (np.maximum(abs(after - before) - _ROUNDING * after[0], 0) / after).max()
             # Tied eigenfunctions turn freely in their span, so they are not compared one to one.
-            missed = coarse.space.misses(fine.functions(alpha), fine.space).max()
+            missed = coarse.space.misses(fine.at(alpha).unit_functions, fine.space).max()
             if moved > _EIGENVALUE_TOLERANCE or missed > _EIGENFUNCTION_TOLERANCE:
                 return (
                     f"the eigenvalues still move by {moved:.0e} (relative) and the eigenfunctions "
