@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigencurves._fitting.fit import Fit
-from eigencurves._groups.means import FEWEST_CURVES, GroupMeans, MeanBasis
+from eigencurves._groups.means import FEWEST_CURVES, GridBasis, GroupMeans, MeanBasis, SmoothBasis
 from eigencurves._groups.permutation import permutation_p_value, self_normalised, welch
 from eigencurves._groups.views import Bundles, read_views
 from eigencurves._sources.dask_arrays import in_memory
@@ -49,9 +49,7 @@ class GroupComparison:
     dated: bool = False
 
     def __repr__(self) -> str:
-        groups = [
-            f"{label} ({size:,})" for label, size in zip(self.labels, self.sizes, strict=True)
-        ]
+        groups = map("{} ({:,})".format, self.labels, self.sizes)
         apart = ((self.difference.lower > 0) | (self.difference.upper < 0)).sum(axis=0) > 0
         lines = [
             f"Groups of curves: {', '.join(groups)}",
@@ -65,6 +63,7 @@ class GroupComparison:
         return "\n".join(lines)
 
 
+@serial_blas()
 def compare_groups(
     model: FPCA, X: Any, groups: Any, *, level: float = 0.95, permutations: int = 999, rng: Any = 0
 ) -> GroupComparison:
@@ -80,35 +79,37 @@ def compare_groups(
             f"permutations={permutations!r} must be a whole number from 1, such as 999."
         )
     fitted, form, rng = fit_of(model), form_of(model, X), np.random.default_rng(rng)
-    column = _column(X, groups, len(form))
+    column = group_column(X, groups, len(form))
     known = np.flatnonzero(~is_missing(column))
     labels, members = _number_groups(column[known])
-    form, basis = _mean_basis(
-        fitted, form if len(known) == len(form) else form.take(known), members
+    form = form if len(known) == len(form) else form.take(known)
+    form, basis = _mean_basis(fitted, form, members)
+    means = GroupMeans(fitted, basis, form, members)
+    tested, banded = Bundles(members, rng, balanced=True), Bundles(members, rng)
+    of_mean, of_covariance, loads = read_views(fitted, means, form, tested, banded)
+    return GroupComparison(
+        labels,
+        np.bincount(members),
+        len(column) - len(known),
+        permutation_p_value(of_mean, tested.groups, welch, int(permutations), rng),
+        permutation_p_value(of_covariance, tested.groups, self_normalised, int(permutations), rng),
+        basis.points,
+        fitted.mean_at(basis.points) + means.departures,
+        means.differences(loads, banded.groups, level, rng),
+        level,
+        isinstance(X, Curves) and X.dated,
     )
-    with serial_blas():
-        means = GroupMeans.of(basis, form, members)
-        tested, banded = Bundles.deal(members, rng, balanced=True), Bundles.deal(members, rng)
-        views = read_views(means, form, members, tested, banded)
-        return GroupComparison(
-            labels,
-            np.bincount(members),
-            len(column) - len(known),
-            permutation_p_value(views.mean, tested.groups, welch, int(permutations), rng),
-            permutation_p_value(
-                views.covariance, tested.groups, self_normalised, int(permutations), rng
-            ),
-            basis.points,
-            fitted.mean_at(basis.points) + means.at(basis.points),
-            means.differences(views.loads, banded.groups, level, rng),
-            level,
-            isinstance(X, Curves) and X.dated,
-        )
 
 
-def _column(X: Any, groups: Any, n_curves: int) -> NDArray[Any]:
+def group_column(X: Any, groups: Any, n_curves: int) -> NDArray[Any]:
+    """The label of each curve, where `groups` may name a covariate of `X`."""
     if not isinstance(groups, str):
-        return as_column(groups, "groups", n_curves)
+        if np.shape(groups) != (n_curves,):
+            raise ValueError(
+                f"groups has shape {np.shape(groups)}, but must have shape ({n_curves},). "
+                "Give one label a curve."
+            )
+        return as_column(groups, "groups")
     covariates = X.covariates if isinstance(X, Curves) else {}
     if groups not in covariates:
         choice = f"Choose from {listing(covariates, 12)}, or pass" if covariates else "Pass"
@@ -138,11 +139,11 @@ def _number_groups(column: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
 def _mean_basis(fitted: Fit, form: Form, members: Indices) -> tuple[Form, MeanBasis]:
     """Compare point by point if the groups share most of a grid, and else through splines."""
     if isinstance(form, Gridded):
-        basis = MeanBasis.on_grid(fitted, form, members)
-        if not fitted.noise_free and 2 * len(basis.points) > len(form.points):
-            return form, basis
+        on_grid = GridBasis(form, members)
+        if not fitted.noise_free and 2 * len(on_grid.points) > len(form.points):
+            return form, on_grid
         form = in_memory(form).to_visits()
-    basis = MeanBasis.of_visits(fitted, form, members)
+    basis = SmoothBasis(fitted, form, members)
     if not len(basis.points):
         raise ValueError(
             "There is no stretch of the axis on which all the groups were measured, so they cannot "

@@ -1,8 +1,5 @@
 """Each group's mean curve, from all its measurements and with no use of the components."""
 
-from dataclasses import dataclass, replace
-from typing import Any
-
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import splu
@@ -18,100 +15,96 @@ FEWEST_CURVES = 3
 _MOST_PIECES = 12
 
 
-@dataclass(frozen=True, eq=False)
-class MeanBasis:
-    """Where a group's departure from the overall mean lies: any values on a common grid, or else a
-    spline. `points` (m,) are where all groups were seen, in `counts` (G, m) curves.
-    """
+class GridBasis:
+    """A group's departure from the overall mean as any values on a common grid. `points` (m,) are
+    where all groups were seen, in `counts` (G, m) curves."""
 
-    fitted: Fit
-    points: Array
-    counts: Array
-    grid: Array | None = None
-    splines: SplineBasis | None = None
-
-    @staticmethod
-    def on_grid(fitted: Fit, curves: Gridded, groups: Indices) -> "MeanBasis":
-        members = np.eye(groups.max() + 1)
-        counts = np.zeros((len(members), len(curves.points)))
+    def __init__(self, curves: Gridded, groups: Indices) -> None:
+        self.grid, members = curves.points, np.eye(groups.max() + 1)
+        counts = np.zeros((len(members), len(self.grid)))
         for batch in batches(curves):
-            places = np.searchsorted(curves.points, batch.points)
+            places = np.searchsorted(self.grid, batch.points)
             counts[:, places] += batch.totals(batch.mask, members[groups[batch.rows]])
         shared = counts.min(axis=0) >= FEWEST_CURVES
-        return MeanBasis(fitted, curves.points[shared], counts[:, shared], grid=curves.points)
-
-    @staticmethod
-    def of_visits(fitted: Fit, visits: Visits, groups: Indices) -> "MeanBasis":
-        unit, owners = fitted.axis.unit(visits.points), groups[visits.owners]
-        sizes = np.bincount(groups)
-        pieces = int(np.clip(np.bincount(owners).min() ** 0.4 / 2, 1, _MOST_PIECES))
-        breaks = np.quantile(unit, np.linspace(0, 1, max(pieces, 4 * fitted.axis.periodic) + 1))
-        breaks[[0, -1]] = 0, 1
-        splines = SplineBasis(np.unique(breaks.clip(0, 1)), 3, fitted.axis.periodic)
-        where = fitted.grid.points
-        for group in range(len(sizes) * (not fitted.axis.periodic)):
-            seen = unit[owners == group]
-            where = where[(where >= seen.min()) & (where <= seen.max())]
-        points = fitted.axis.start + fitted.axis.length * where
-        return MeanBasis(fitted, points, np.outer(sizes, np.ones(len(points))), splines=splines)
+        self.points, self.counts = self.grid[shared], counts[:, shared]
 
     def design(self, points: Array) -> csr_array:
         """The basis at some points, (points, size)."""
-        if self.splines is not None:
-            return self.splines.design(self.fitted.axis.unit(points).clip(0, 1))
-        assert self.grid is not None
         return eye_array(len(self.grid), format="csr")[np.searchsorted(self.grid, points)]
 
     def loads(self, batch: Batch, cells: Array) -> Array:
         """Each curve's `cells` (n, c) times the basis, (n, size)."""
-        if self.grid is None:
-            return batch.products(cells, self.design(batch.points).T.toarray())
         if batch.columns is None:
             return cells
         return batch.binned(cells, np.searchsorted(self.grid, batch.points), len(self.grid))
 
 
-@dataclass(frozen=True, eq=False)
+class SmoothBasis:
+    """Like `GridBasis`, but with a spline for the departure, for curves that share no grid."""
+
+    def __init__(self, fitted: Fit, visits: Visits, groups: Indices) -> None:
+        self.axis = axis = fitted.axis
+        unit, owners, sizes = axis.unit(visits.points), groups[visits.owners], np.bincount(groups)
+        pieces = int(np.clip(np.bincount(owners).min() ** 0.4 / 2, 1, _MOST_PIECES))
+        breaks = np.quantile(unit, np.linspace(0, 1, max(pieces, 4 * axis.periodic) + 1))
+        breaks[[0, -1]] = 0, 1
+        self.splines = SplineBasis(np.unique(breaks.clip(0, 1)), 3, axis.periodic)
+        where = fitted.grid.points
+        for group in range(len(sizes) * (not axis.periodic)):
+            seen = unit[owners == group]
+            where = where[(where >= seen.min()) & (where <= seen.max())]
+        self.points = axis.start + axis.length * where
+        self.counts = np.outer(sizes, np.ones(len(where)))
+
+    def design(self, points: Array) -> csr_array:
+        return self.splines.design(self.axis.unit(points).clip(0, 1))
+
+    def loads(self, batch: Batch, cells: Array) -> Array:
+        return batch.products(cells, self.design(batch.points).T.toarray())
+
+
+MeanBasis = GridBasis | SmoothBasis
+
+
 class GroupMeans:
-    """Least-squares `coefficients` (G, size) in a `basis`, and each group's `normal` equations.
+    """Least-squares `coefficients` (G, size), in a `basis`, of each group's mean less the fit's.
 
     `leverage` (G,) is the average weight of a measurement in its own group's mean.
     """
 
-    basis: MeanBasis
-    coefficients: Array
-    normal: list[Any]
-    leverage: Array
-
-    @staticmethod
-    def of(basis: MeanBasis, form: Form, groups: Indices) -> "GroupMeans":
-        members = np.eye(groups.max() + 1)
+    def __init__(self, fitted: Fit, basis: MeanBasis, form: Form, groups: Indices) -> None:
+        self.basis, self.groups, self.members = basis, groups, np.eye(groups.max() + 1)
         size = basis.design(basis.points).shape[1]
-        grams = [1e-9 * eye_array(size) for _ in range(len(members))]
+        grams = [1e-9 * eye_array(size) for _ in self.members]
         loads, measured = np.zeros((len(grams), size)), np.zeros(len(grams))
         for batch in batches(form):
-            design, some = basis.design(batch.points), members[groups[batch.rows]]
-            loads += batch.totals(batch.minus(basis.fitted.mean_at(batch.points)), some) @ design
-            for group, counts in enumerate(batch.totals(batch.mask, some)):
+            design = basis.design(batch.points)
+            loads += self.totals(batch, batch.minus(fitted.mean_at(batch.points))) @ design
+            for group, counts in enumerate(self.totals(batch, batch.mask)):
                 grams[group] += design.T @ scale_rows(design, counts)
                 measured[group] += counts.sum()
-        normal = [splu(gram.tocsc()) for gram in grams]
+        self.normal = [splu(gram.tocsc()) for gram in grams]
         unknowns = np.array([np.count_nonzero(gram.diagonal() > 1e-6) for gram in grams])
-        leverage = np.minimum(unknowns / measured, 0.9)
-        return GroupMeans(basis, np.zeros_like(loads), normal, leverage).moved_by(loads)
+        self.leverage = np.minimum(unknowns / measured, 0.9)
+        self.coefficients = self.solve(loads)
 
-    def moved_by(self, loads: Array) -> "GroupMeans":
-        """These means plus those of values whose sums times the design are `loads` (G, size)."""
-        steps = [each.solve(load) for each, load in zip(self.normal, loads, strict=True)]
-        return replace(self, coefficients=self.coefficients + np.array(steps))
+    def totals(self, batch: Batch, cells: Array) -> Array:
+        """Each group's sum of a batch's `cells` (n, c) at each point, (G, p)."""
+        return batch.totals(cells, self.members[self.groups[batch.rows]])
 
-    def deviations(self, batch: Batch, centred: Array, groups: Indices) -> Array:
-        """A batch's `centred` cells less the means of their `groups` (n,)."""
-        return centred - batch.combine(np.eye(len(self.normal))[groups], self.at(batch.points))
+    def solve(self, loads: Array) -> Array:
+        """The coefficients of the means of values whose `totals` times the design are `loads`."""
+        return np.array([each.solve(load) for each, load in zip(self.normal, loads, strict=True)])
 
-    def at(self, points: Array) -> Array:
-        """Each group's mean less the model's, (G, points)."""
-        return self.coefficients @ self.basis.design(points).T
+    def in_cells(self, batch: Batch, coefficients: Array) -> Array:
+        """In each cell (n, c), the function with its own group's `coefficients` (G, size)."""
+        functions = coefficients @ self.basis.design(batch.points).T
+        return batch.combine(self.members[self.groups[batch.rows]], functions)
+
+    @property
+    def departures(self) -> Array:
+        """Each group's mean less the fit's on the basis's points, (G, m)."""
+        return self.coefficients @ self.basis.design(self.basis.points).T
 
     def differences(
         self, loads: Array, groups: Indices, level: float, rng: np.random.Generator
@@ -137,5 +130,4 @@ class GroupMeans:
             terms = ErrorTerms(np.vstack([rows, -first[0]]), freedom=np.inf)
             ratios = np.maximum((variances + first[2]) / (terms.variances + 1e-300), 1e-6)
             bands.append(build_bands(terms, (draws - first[1]) / np.sqrt(ratios)))
-        means = self.at(self.basis.points)
-        return band(means[1:] - means[0], joint_margins(bands, level))
+        return band(self.departures[1:] - self.departures[0], joint_margins(bands, level))

@@ -5,7 +5,6 @@ does not depend on them. Both statistics here studentise the sum of squares betw
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import fdtrc, log_ndtr
@@ -14,38 +13,31 @@ from scipy.stats import rankdata
 from eigencurves.base import Array, Indices
 
 
-@dataclass(frozen=True, eq=False)
 class Sums:
-    """Sums of squares about the overall mean, for `count` ways to deal rows into G groups.
+    """Sums of squares about the overall mean of the rows of a `view` (n, width), for each way of
+    putting them in G groups that `dealt` (count, n) lists.
 
     `of_means` and `of_rows` (G, count) are a group's size times its squared mean, and its rows'
     mean square. `variance` (count,) estimates half that of the first's total, under the null.
     """
 
-    sizes: Indices
-    width: int
-    of_means: Array
-    of_rows: Array
-    variance: Array
-
-    @staticmethod
-    def of(view: Array, dealt: Indices) -> "Sums":
-        """For the rows of `view` (n, width), in the groups of each row of `dealt` (count, n)."""
+    def __init__(self, view: Array, dealt: Indices) -> None:
         centred = view - view.mean(axis=0)
         centred /= np.abs(centred).max()
         products = centred @ centred.T
         squares, share, sizes = products**2, 1 / len(view), np.bincount(dealt[0])
         np.fill_diagonal(squares, 0.0)
-        of_means, of_rows = np.empty((2, len(sizes), len(dealt)))
+        self.sizes, self.width = sizes[:, None], view.shape[1]
+        self.of_means, self.of_rows = np.empty((2, len(sizes), len(dealt)))
         # The total is Σ cᵢⱼ(xᵢ, xⱼ), where cᵢⱼ is 1/size within a group, less 1/n.
         variance = np.full(len(dealt), share**2 * squares.sum())
         for group, size in enumerate(sizes):
             members = (dealt == group).astype(np.float64)
-            of_means[group] = np.einsum("bi,bi->b", members @ products, members) / size
-            of_rows[group] = members @ products.diagonal() / size
+            self.of_means[group] = np.einsum("bi,bi->b", members @ products, members) / size
+            self.of_rows[group] = members @ products.diagonal() / size
             within = np.einsum("bi,bi->b", members @ squares, members)
             variance += within * (1 / size - 2 * share) / size
-        return Sums(sizes[:, None], view.shape[1], of_means, of_rows, np.maximum(variance, 1e-24))
+        self.variance = np.maximum(variance, 1e-24)
 
 
 def welch(sums: Sums) -> Array:
@@ -84,7 +76,7 @@ def permutation_p_value(
     for view in views:
         if np.ptp(view, axis=0).any():
             # Rounding keeps the ties between permutations that deal the same groups.
-            tails = statistic(Sums.of(view, dealt)).round(9)
+            tails = statistic(Sums(view, dealt)).round(9)
             # The best row counts for as much more as its tail is thinner than the runner-up's.
             lead = np.clip(np.partition(tails, 1)[1] - tails, 0, 10)
             evidence += np.exp(lead) / np.maximum(rankdata(tails, method="max"), 2)
