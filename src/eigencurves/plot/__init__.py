@@ -1,9 +1,8 @@
 """Pictures of a fitted model, each on the matplotlib axes given or on new ones."""
 
 from eigencurves.plot.analysis import group_comparison, outlier_map, rotated_components
-from eigencurves.plot.multivariate import joint_modes
 from eigencurves.plot.regression import coefficient, predictions
-from eigencurves.plot.shapes import components, modes, scree
+from eigencurves.plot.shapes import components, joint_modes, modes, scree
 from eigencurves.plot.smoothing import cross_validation, eigenvalue_path, smoothing_path
 from eigencurves.plot.subjects import curves, reconstruction, scores
 

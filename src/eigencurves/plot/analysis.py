@@ -1,8 +1,5 @@
 """Pictures of the results of `compare_groups`, `outliers` and `varimax`."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -13,29 +10,32 @@ from eigencurves.estimators._summary import percent
 from eigencurves.plot import style
 
 _MOST_NAMED = 5
-_MOST_AS_VECTORS = 2000
 
 
-def group_comparison(
-    comparison: GroupComparison, *, axes: Axes | Sequence[Axes] | None = None
-) -> list[Axes]:
+def group_comparison(comparison: GroupComparison, *, axes: style.Panels = None) -> list[Axes]:
     """The groups' means, and each later group's difference from the first in its band."""
-    means, differences = style.panels(axes, 2)
-    points, difference = comparison.points, comparison.difference
-    for index, label in enumerate(comparison.labels):
-        colour = style.colour(index)
-        means.plot(points, comparison.means[index], color=colour, label=style.plain(label))
-        if index:
-            style.band(differences, points, difference, index - 1, color=colour)
-            differences.plot(points, difference.estimate[index - 1], color=colour)
-    means.set_title("Group means")
-    differences.set_title(f"Difference from {style.plain(comparison.labels[0])}")
-    style.zero_line(differences)
+    left, right = style.panels(axes, 2)
+    return [group_means(comparison, left), group_differences(comparison, right)]
+
+
+def group_means(comparison: GroupComparison, ax: Axes) -> Axes:
+    for index, (label, mean) in enumerate(zip(comparison.labels, comparison.means, strict=True)):
+        ax.plot(comparison.points, mean, color=style.colour(index), label=style.plain(label))
+    ax.set_title("Group means")
     if len(comparison.labels) <= len(style.PALETTE):
-        style.legend(means)
-    for ax in (means, differences):
-        style.point_axis(ax, style.is_dated(comparison))
-    return [means, differences]
+        style.legend(ax)
+    style.point_axis(ax, comparison.dated)
+    return ax
+
+
+def group_differences(comparison: GroupComparison, ax: Axes) -> Axes:
+    for row, estimate in enumerate(comparison.difference.estimate):
+        style.band(ax, comparison.points, comparison.difference, row, color=style.colour(row + 1))
+        ax.plot(comparison.points, estimate, color=style.colour(row + 1))
+    ax.set_title(f"Difference from {style.plain(comparison.labels[0])}")
+    style.zero_line(ax)
+    style.point_axis(ax, comparison.dated)
+    return ax
 
 
 def outlier_map(found: Outliers, *, ax: Axes | None = None) -> Axes:
@@ -43,24 +43,14 @@ def outlier_map(found: Outliers, *, ax: Axes | None = None) -> Axes:
     ax = style.one_axes(ax)
     x, y = found.score_distance, found.residual_distance
     spiked = found.peak_distance > found.peak_cutoff
-    crowded = len(x) > _MOST_AS_VECTORS
-    look: dict[str, Any] = {"markersize": 2 if crowded else 5, "markeredgewidth": 0}
+    look = style.dots(len(x))
     for which, marker, colour, label in [
         (~found.flagged, "o", style.colour(0), "ordinary"),
         (found.flagged & ~spiked, "o", style.colour(1), "unusual"),
         (spiked, "^", style.colour(1), "unusual, with a peak"),
     ]:
         if which.any():
-            ax.plot(
-                x[which],
-                y[which],
-                marker,
-                color=colour,
-                alpha=0.8,
-                label=label,
-                rasterized=crowded,
-                **look,
-            )
+            ax.plot(x[which], y[which], marker, color=colour, label=label, **look)
     for line, cutoff in [(ax.axvline, found.score_cutoff), (ax.axhline, found.residual_cutoff)]:
         if np.isfinite(cutoff):
             line(cutoff, color=style.GREY, linewidth=0.8, linestyle="--")

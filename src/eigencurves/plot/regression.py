@@ -16,11 +16,9 @@ def coefficient(
 ) -> Axes:
     """The coefficient function β, with its two bands unless `level` is None."""
     points = style.fine_points(model.points_)
-    found = None if level is None else model.inference(points, level)
     ax = style.one_axes(ax)
-    if found is not None:
-        style.band(ax, points, found.simultaneous, alpha=0.15, label="whole curve")
-        style.band(ax, points, found.pointwise, alpha=0.25, label="each point")
+    if level is not None:
+        style.both_bands(ax, points, model.inference(points, level))
         style.legend(ax)
     ax.plot(points, model.coefficient(points), color=style.colour(0))
     ax.set_ylabel("Coefficient β")

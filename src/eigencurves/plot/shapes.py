@@ -7,19 +7,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from eigencurves._multivariate.estimator import MultivariateFPCA, layouts_of, parts_of
+from eigencurves.base import Array
 from eigencurves.estimators._fpca import FPCA, fit_of
 from eigencurves.estimators._summary import percent
 from eigencurves.plot import style
+from eigencurves.plot.style import Panels
 
 Which = int | Sequence[int] | None
 
 
 def components(
-    model: FPCA,
-    inference: Any = None,
-    *,
-    which: Which = None,
-    axes: Axes | Sequence[Axes] | None = None,
+    model: FPCA, inference: Any = None, *, which: Which = None, axes: Panels = None
 ) -> list[Axes]:
     """One panel a component, with the bands of `inference = model.inference(X)` if given.
 
@@ -27,39 +26,54 @@ def components(
     """
     points = style.fine_points(model.points_)
     shapes = model.eigenfunctions(points)
-    drawn = _panels(model, which, axes)
+    drawn = component_panels(model, which, axes)
     for k, ax in drawn:
-        colour = style.colour(k)
         if inference is not None:
-            for interval, label, alpha in [
-                (inference.simultaneous, "whole curve", 0.15),
-                (inference.pointwise, "each point", 0.25),
-            ]:
-                style.band(ax, model.points_, interval, k, color=colour, alpha=alpha, label=label)
-        ax.plot(points, shapes[k], color=colour)
+            style.both_bands(ax, model.points_, inference, k, color=style.colour(k))
+        ax.plot(points, shapes[k], color=style.colour(k))
         style.zero_line(ax)
     return [ax for _, ax in drawn]
 
 
 def modes(
-    model: FPCA,
-    *,
-    which: Which = None,
-    multiple: float = 2.0,
-    axes: Axes | Sequence[Axes] | None = None,
+    model: FPCA, *, which: Which = None, multiple: float = 2.0, axes: Panels = None
 ) -> list[Axes]:
     """The mean, plus and minus each component at `multiple` standard deviations."""
+    drawn = component_panels(model, which, axes)
     points = style.fine_points(model.points_)
-    mean = fit_of(model).mean_at(points)
-    steps = multiple * np.sqrt(model.explained_variance_)[:, None] * model.eigenfunctions(points)
-    drawn = _panels(model, which, axes)
+    mean, shapes = fit_of(model).mean_at(points), model.eigenfunctions(points)
     for k, ax in drawn:
-        colour = style.colour(k)
-        ax.plot(points, mean + steps[k], color=colour, label=f"+{multiple:g} SD")
-        ax.plot(points, mean, color=style.GREY, linewidth=1, label="mean")
-        ax.plot(points, mean - steps[k], color=colour, linestyle="--", label=f"−{multiple:g} SD")
+        _mode(ax, points, mean, np.sqrt(model.explained_variance_[k]) * shapes[k], multiple, k)
     style.legend(drawn[0][1])
     return [ax for _, ax in drawn]
+
+
+def joint_modes(
+    model: MultivariateFPCA, *, which: Which = None, multiple: float = 2.0, axes: Panels = None
+) -> list[Axes]:
+    """Each variable's mean, plus and minus each component at `multiple` standard deviations.
+
+    There is a row of panels for each component, with one panel a variable.
+    """
+    rows, parts = chosen(which, model.n_components_), parts_of(model)
+    drawn = style.panels(axes, len(rows) * len(parts), columns=len(parts))
+    for column, (name, part) in enumerate(parts.items()):
+        points = style.fine_points(model.points_[name])
+        mean, shapes = part.mean_at(points), part.at(points)
+        for k, ax in zip(rows, drawn[column :: len(parts)], strict=True):
+            _mode(ax, points, mean, np.sqrt(model.explained_variance_[k]) * shapes[k], multiple, k)
+            ax.set_title(component_title(model, k))
+            ax.set_ylabel(style.plain(name) if isinstance(name, str) else f"Variable {name}")
+            style.point_axis(ax, layouts_of(model)[name].dated)
+    style.legend(drawn[0])
+    return drawn
+
+
+def _mode(ax: Axes, points: Array, mean: Array, deviation: Array, multiple: float, k: int) -> None:
+    step, colour = multiple * deviation, style.colour(k)
+    ax.plot(points, mean + step, color=colour, label=f"+{multiple:g} SD")
+    ax.plot(points, mean, color=style.GREY, linewidth=1, label="mean")
+    ax.plot(points, mean - step, color=colour, linestyle="--", label=f"−{multiple:g} SD")
 
 
 def scree(model: FPCA, inference: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -80,7 +94,7 @@ def scree(model: FPCA, inference: Any = None, *, ax: Axes | None = None) -> Axes
     return ax
 
 
-def component_title(model: FPCA, k: int) -> str:
+def component_title(model: FPCA | MultivariateFPCA, k: int) -> str:
     """The name of component `k`, counted from 0, with its share of the variance."""
     return f"Component {k + 1} ({percent(model.explained_variance_ratio_[k])})"
 
@@ -93,9 +107,8 @@ def chosen(which: Which, count: int) -> list[int]:
     return [int(number) - 1 for number in numbers]
 
 
-def _panels(
-    model: FPCA, which: Which, axes: Axes | Sequence[Axes] | None
-) -> list[tuple[int, Axes]]:
+def component_panels(model: FPCA, which: Which, axes: Panels) -> list[tuple[int, Axes]]:
+    """The row of each chosen component, with a titled panel for it."""
     rows = chosen(which, model.n_components_)
     drawn = list(zip(rows, style.panels(axes, len(rows)), strict=True))
     for k, ax in drawn:

@@ -1,21 +1,18 @@
 """How the result depends on the amount of smoothing."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from eigencurves.estimators._fpca import FPCA
+from eigencurves.estimators._smoothing_path import SmoothingPath
 from eigencurves.plot import style
 from eigencurves.plot.shapes import Which, chosen
 
-_ALPHA_LABEL = "Smoothing α"
 _SHAPES_SHOWN = 6
 
 
-def cross_validation(model: FPCA, path: Any, *, ax: Axes | None = None) -> Axes:
+def cross_validation(model: FPCA, path: SmoothingPath, *, ax: Axes | None = None) -> Axes:
     """The error on held-out curves along `path = model.smoothing_path(X)`, and the α in use."""
     ax = style.one_axes(ax)
     ax.plot(path.alphas, path.cv_error, color=style.colour(0))
@@ -25,7 +22,7 @@ def cross_validation(model: FPCA, path: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def eigenvalue_path(
-    model: FPCA, path: Any, *, level: float | None = 0.95, ax: Axes | None = None
+    model: FPCA, path: SmoothingPath, *, level: float | None = 0.95, ax: Axes | None = None
 ) -> Axes:
     """The eigenvalues along `path`, with a band that holds for all of them and every α at once."""
     ax = style.one_axes(ax)
@@ -40,7 +37,7 @@ def eigenvalue_path(
 
 
 def smoothing_path(
-    model: FPCA, path: Any, *, which: Which = None, axes: Axes | Sequence[Axes] | None = None
+    model: FPCA, path: SmoothingPath, *, which: Which = None, axes: style.Panels = None
 ) -> list[Axes]:
     """One panel a component, with its shape at several α along `path`, from light to dark."""
     rows = chosen(which, path.components.shape[1])
@@ -58,13 +55,13 @@ def smoothing_path(
     return drawn
 
 
-def _alpha_axis(ax: Axes, model: FPCA, path: Any) -> None:
+def _alpha_axis(ax: Axes, model: FPCA, path: SmoothingPath) -> None:
     positive = path.alphas[path.alphas > 0]
     if len(positive) == len(path.alphas):
         ax.set_xscale("log")
     elif len(positive):
         ax.set_xscale("symlog", linthresh=positive.min())
-    ax.set_xlabel(_ALPHA_LABEL)
+    ax.set_xlabel("Smoothing α")
     used = np.unique(model.alpha_)
     for place, alpha in enumerate(used[used >= path.alphas.min()]):
         label = None if place else "in use"

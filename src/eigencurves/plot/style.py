@@ -14,6 +14,10 @@ from eigencurves.estimators._summary import as_text
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
 GREY = "#767676"
+# More marks than this are drawn as pixels, which keeps a file small.
+MOST_AS_VECTORS = 2000
+
+Panels = Axes | Sequence[Axes] | None
 
 _PANEL_INCHES = (4.2, 3.0)
 _LONGEST_LABEL = 40
@@ -27,10 +31,10 @@ def colour(index: int) -> str:
 
 def one_axes(ax: Axes | None) -> Axes:
     """The caller's axes, or new ones."""
-    return panels(None if ax is None else [ax], 1)[0]
+    return panels(ax, 1)[0]
 
 
-def panels(axes: Axes | Sequence[Axes] | None, count: int) -> list[Axes]:
+def panels(axes: Panels, count: int, columns: int | None = None) -> list[Axes]:
     """`count` of the caller's axes, or a new figure with that many."""
     if axes is not None:
         given = list(np.ravel(np.asarray(axes, dtype=object)))
@@ -42,7 +46,7 @@ def panels(axes: Axes | Sequence[Axes] | None, count: int) -> list[Axes]:
     # Imported late, so that drawing on given axes starts no window system.
     import matplotlib.pyplot as plt
 
-    columns = 2 if count == 4 else min(count, 3)
+    columns = columns or (2 if count == 4 else min(count, 3))
     rows = -(-count // columns)
     size = np.multiply(_PANEL_INCHES, (columns, rows)) * (1.3 if count == 1 else 1)
     figure = plt.figure(figsize=tuple(size), layout="constrained")
@@ -69,8 +73,7 @@ def plain(text: Any) -> str:
 def is_dated(*sources: Any) -> bool:
     """Whether any of these models, results or `Curves` has dates for points."""
     layouts = (record_of(each).layout if isinstance(each, FPCA) else each for each in sources)
-    flags = (getattr(each, "dated", False) for each in layouts)
-    return any(flag is True for flag in flags)
+    return any(getattr(each, "dated", False) is True for each in layouts)
 
 
 def point_axis(ax: Axes, dated: bool) -> None:
@@ -96,6 +99,19 @@ def band(ax: Axes, points: Array, interval: Interval, row: Any = ..., **style: A
     lower = np.minimum.reduceat(interval.lower[row], starts)
     upper = np.maximum.reduceat(interval.upper[row], starts)
     ax.fill_between(points[starts], lower, upper, **look | style)
+
+
+def both_bands(ax: Axes, points: Array, inference: Any, row: Any = ..., **style: Any) -> None:
+    """Shade the simultaneous band of an `inference` light, and the pointwise one dark."""
+    band(ax, points, inference.simultaneous, row, alpha=0.15, label="whole curve", **style)
+    band(ax, points, inference.pointwise, row, alpha=0.25, label="each point", **style)
+
+
+def dots(count: int) -> dict[str, Any]:
+    """The look of a scatter of so many marks."""
+    size, crowded = float(np.clip(60 / np.sqrt(count), 1.5, 5)), count > MOST_AS_VECTORS
+    opacity = 0.4 if crowded else 0.8
+    return {"markersize": size, "markeredgewidth": 0, "alpha": opacity, "rasterized": crowded}
 
 
 def legend(ax: Axes, **options: Any) -> None:

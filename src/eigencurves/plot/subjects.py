@@ -8,18 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from eigencurves._fitting import scoring
-from eigencurves.base import Indices
+from eigencurves._groups.comparison import group_column
 from eigencurves.estimators._fpca import FPCA, fit_of, form_of
 from eigencurves.estimators._summary import as_text
 from eigencurves.inputs.curves import Curves
-from eigencurves.inputs.forms import Form, Visits
-from eigencurves.inputs.subjects import as_column, is_missing
+from eigencurves.inputs.subjects import is_missing
 from eigencurves.plot import style
 from eigencurves.plot.shapes import chosen, component_title
 
 _MARKERS = "o^sDv"
 _MOST_IN_LEGEND = 12
-_MOST_AS_VECTORS = 2000
 
 
 def curves(
@@ -28,7 +26,7 @@ def curves(
     """Up to `most` of the curves as measured, under the mean; if `centred`, less it."""
     ax = style.one_axes(ax)
     form = form_of(model, X)
-    visits = measurements(form, np.unique(np.linspace(0, len(form) - 1, most).astype(np.intp)))
+    visits = form.take(np.unique(np.linspace(0, len(form) - 1, most).astype(np.intp))).to_visits()
     values, mean = visits.values, model.mean_
     if centred:
         points, places = np.unique(visits.points, return_inverse=True)
@@ -36,7 +34,7 @@ def curves(
     lines = np.split(np.column_stack([visits.points, values]), visits.offsets[1:-1])
     opacity = float(np.clip(3 / np.sqrt(len(lines)), 0.2, 0.8))
     look: dict[str, Any] = {"color": style.colour(0), "alpha": opacity}
-    heavy = len(visits.points) > 2 * _MOST_AS_VECTORS
+    heavy = len(visits.points) > 2 * style.MOST_AS_VECTORS
     ax.add_collection(LineCollection(lines, linewidth=0.7, rasterized=heavy, **look))
     alone = visits.counts[visits.owners] == 1
     ax.plot(visits.points[alone], values[alone], ".", markersize=3, **look)
@@ -58,7 +56,7 @@ def scores(
     `groups` is one label a curve, or the name of a covariate of `X`.
     """
     found = scoring.scores(fit_of(model), form_of(model, X))
-    labels = _group_labels(X, groups, len(found))
+    labels = np.zeros(len(found)) if groups is None else _group_labels(X, groups, len(found))
     if model.n_components_ == 1:
         x, y = np.arange(len(found), dtype=np.float64), found[:, 0]
         titles = "Row", component_title(model, 0)
@@ -68,13 +66,7 @@ def scores(
         titles = component_title(model, first), component_title(model, second)
     ax = style.one_axes(ax)
     names, members = np.unique(labels, return_inverse=True)
-    crowded = len(found) > _MOST_AS_VECTORS
-    look: dict[str, Any] = {
-        "markersize": float(np.clip(60 / np.sqrt(len(found)), 1.5, 5)),
-        "markeredgewidth": 0,
-        "alpha": 0.4 if crowded else 0.8,
-        "rasterized": crowded,
-    }
+    look = style.dots(len(found))
     for index, name in enumerate(names):
         inside, marker = members == index, _MARKERS[index % len(_MARKERS)]
         label = style.plain(name)
@@ -103,7 +95,7 @@ def reconstruction(
     rows = np.flatnonzero(names == (names[0] if subject is None else str(subject)))[:1]
     if not len(rows):
         raise ValueError(f"There is no subject {subject!r}. The first is {str(names[0])!r}.")
-    visits = measurements(form, rows)
+    visits = form.take(rows).to_visits()
     points = style.fine_points(model.points_)
     found = model.reconstruct(Curves.from_lists([visits.points], [visits.values]), points, level)
     ax = style.one_axes(ax)
@@ -119,22 +111,6 @@ def reconstruction(
     return ax
 
 
-def measurements(form: Form, rows: Indices) -> Visits:
-    """What was measured of some curves, without the gaps."""
-    return form.take(rows).to_visits()
-
-
 def _group_labels(X: Any, groups: Any, n_curves: int) -> Any:
-    if groups is None:
-        return np.zeros(n_curves)
-    if isinstance(groups, str):
-        if groups not in getattr(X, "covariates", {}):
-            raise ValueError(f"The curves have no covariate {groups!r}. Pass one label a curve.")
-        groups = X.covariates[groups]
-    if np.shape(groups) != (n_curves,):
-        raise ValueError(
-            f"groups has shape {np.shape(groups)}, but there are {n_curves} curves. "
-            "Give one label a curve."
-        )
-    column = as_column(groups, "groups")
+    column = group_column(X, groups, n_curves)
     return np.where(is_missing(column), "no label", [as_text(label) for label in column])

@@ -1,20 +1,16 @@
 """The sections on single curves: their scores, their groups, and those that stand out."""
 
-from functools import partial
-
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from eigencurves import plot
-from eigencurves._groups.comparison import GroupComparison
 from eigencurves.base import Indices
 from eigencurves.estimators._fpca import fit_of
 from eigencurves.plot import style
-from eigencurves.plot.subjects import measurements
+from eigencurves.plot.analysis import group_differences, group_means
 from eigencurves.report import words
 from eigencurves.report.findings import Findings
-from eigencurves.report.layout import Section, picture
+from eigencurves.report.layout import Section
 
 _MOST_LISTED = 20
 _MOST_DRAWN = 4
@@ -24,20 +20,16 @@ _REASONS = {"score": "extreme scores", "residual": "unusual shape", "peak": "a s
 
 def scores(findings: Findings) -> Section:
     model, group = findings.model, findings.request.group
-    pairs = [(1, 2), (1, 3)][: 1 + (model.n_components_ > 2)]
-    marked = f", marked by {words.name(group)}" if group else ""
-    pictures = [
-        picture(
-            f"One dot a curve{marked}.",
-            partial(plot.scores, model, findings.curves, group, which=pair),
-        )
-        for pair in pairs
-    ]
     paragraph = (
         "Curves that are alike have scores that are close. The scores of every curve are in "
         "scores.csv, for use in a test, a regression or a clustering."
     )
-    return Section("The scores", [paragraph], pictures)
+    section = Section("The scores", [paragraph])
+    marked = f", marked by {words.name(group)}" if group else ""
+    for second in (2, 3) if model.n_components_ > 2 else (2,):
+        with section.picture(f"One dot a curve{marked}.") as ax:
+            plot.scores(model, findings.curves, group, which=(1, second), ax=ax)
+    return section
 
 
 def groups(findings: Findings) -> Section | None:
@@ -46,14 +38,12 @@ def groups(findings: Findings) -> Section | None:
         return None
 
     def verdict(what: str, p: float) -> str:
-        if p < 0.05:
-            return f"{what} by more than chance would explain (p = {p:.2g})."
-        return f"{what} by no more than chance could explain (p = {p:.2g})."
+        how = "more than chance would" if p < 0.05 else "no more than chance could"
+        return f"{what} differ by {how} explain (p = {p:.2g})."
 
     paragraphs = [
-        verdict("The mean curves of the groups differ", found.mean_p_value)
-        + " "
-        + verdict("The ways in which curves vary within a group differ", found.covariance_p_value),
+        f"{verdict('The mean curves of the groups', found.mean_p_value)} "
+        + verdict("The ways in which curves vary within a group", found.covariance_p_value),
         "Both tests shuffle the labels 999 times, so p is at least 0.001. They take the curves to "
         "be independent, which several curves of one subject are not.",
         f"Left out for want of a label: {words.counted(found.n_unlabelled, 'curve')}."
@@ -64,17 +54,16 @@ def groups(findings: Findings) -> Section | None:
     if len(found.labels) > _MOST_LISTED:
         others = f"{len(found.labels) - _MOST_LISTED:,} more"
         table.append([others, f"{found.sizes[_MOST_LISTED:].sum():,}"])
-    labels = findings.axis_labels
-    pictures = [
-        picture("The mean of each group.", partial(_group_panel, found, 0), **labels),
-        picture(
-            "Where a band leaves the zero line, that group differs from the first (95%, for the "
-            "whole curve at once).",
-            partial(_group_panel, found, 1),
-            **labels,
-        ),
-    ]
-    return Section(f"Groups by {words.name(findings.request.group)}", paragraphs, pictures, table)
+    section = Section(f"Groups by {words.name(findings.request.group)}", paragraphs, table)
+    with section.picture("The mean of each group.", **findings.axis_labels) as ax:
+        group_means(found, ax)
+    caption = (
+        "Where a band leaves the zero line, that group differs from the first (95%, for the whole "
+        "curve at once)."
+    )
+    with section.picture(caption, **findings.axis_labels) as ax:
+        group_differences(found, ax)
+    return section
 
 
 def unusual(findings: Findings) -> Section | None:
@@ -99,25 +88,17 @@ def unusual(findings: Findings) -> Section | None:
     for row in listed:
         why = ", ".join(_REASONS[reason] for reason in found.reasons(row))
         table.append([words.short(found.ids[row]), why, f"{severity[row]:,.1f}"])
-    pictures = [
-        picture(
-            "Curves to the right have extreme scores, and curves at the top a shape that the "
-            "components miss. The dashed lines are the limits.",
-            partial(plot.outlier_map, found),
-        ),
-        picture(
-            "The most unusual curves, less the mean, among others.",
-            partial(_stand_out, findings, rows[:_MOST_DRAWN]),
-            **findings.axis_labels,
-        ),
-    ]
-    return Section("Unusual curves", paragraphs, pictures, table)
-
-
-def _group_panel(found: GroupComparison, panel: int, ax: Axes) -> None:
-    """Each panel is an image of its own, so that they stack on a phone."""
-    spare = Figure().add_subplot()
-    plot.group_comparison(found, axes=[spare, ax] if panel else [ax, spare])
+    section = Section("Unusual curves", paragraphs, table)
+    caption = (
+        "Curves to the right have extreme scores, and curves at the top a shape that the "
+        "components miss. The dashed lines are the limits."
+    )
+    with section.picture(caption) as ax:
+        plot.outlier_map(found, ax=ax)
+    caption = "The most unusual curves, less the mean, among others."
+    with section.picture(caption, **findings.axis_labels) as ax:
+        _stand_out(findings, rows[:_MOST_DRAWN], ax)
+    return section
 
 
 def _stand_out(findings: Findings, rows: Indices, ax: Axes) -> None:
@@ -125,13 +106,9 @@ def _stand_out(findings: Findings, rows: Indices, ax: Axes) -> None:
     plot.curves(model, curves, most=findings.curves_drawn // 2 + 1, centred=True, ax=ax)
     ax.collections[0].set(color=style.GREY, alpha=0.2)
     for place, row in enumerate(rows):
-        visits = measurements(curves.form, np.array([row]))
-        ax.plot(
-            visits.points,
-            visits.values - fit_of(model).mean_at(visits.points),
-            ".-" if len(visits.points) < _DOTTED_BELOW else "-",
-            color=style.colour(place),
-            linewidth=1.2,
-            label=style.plain(curves.ids[row]),
-        )
+        visits = curves.form.take(np.array([row])).to_visits()
+        centred = visits.values - fit_of(model).mean_at(visits.points)
+        line = ".-" if len(visits.points) < _DOTTED_BELOW else "-"
+        label = style.plain(curves.ids[row])
+        ax.plot(visits.points, centred, line, color=style.colour(place), linewidth=1.2, label=label)
     style.legend(ax, frameon=True, edgecolor="none")

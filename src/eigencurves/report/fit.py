@@ -6,11 +6,11 @@ from eigencurves import plot
 from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE
 from eigencurves.base import Array, Interval
 from eigencurves.datasets import EL_NINO_FILE
-from eigencurves.estimators._fpca import fit_of
+from eigencurves.estimators._fpca import FPCA, fit_of
 from eigencurves.estimators._summary import domain_note, penalty_name, percent
 from eigencurves.report import words
 from eigencurves.report.findings import Findings
-from eigencurves.report.layout import Section, picture
+from eigencurves.report.layout import Section
 
 _MULTIPLES = (2, 5, 10, 20, 50, 100, 200, 500)
 _ROUTES = {
@@ -45,55 +45,41 @@ def read(findings: Findings) -> Section:
         * bool(domain),
         sampled if findings.is_sampled else "",
     ]
-    pictures = [
-        picture(
-            f"{shown} as measured, and their mean in black.",
-            lambda ax: plot.curves(model, curves, most=most, ax=ax),
-            **findings.axis_labels,
-        )
-    ]
+    section, labels = Section("What was read", paragraphs), findings.axis_labels
+    with section.picture(f"{shown} as measured, and their mean in black.", **labels) as ax:
+        plot.curves(model, curves, most=most, ax=ax)
     if kind == "complete":
-        pictures.append(
-            picture(
-                "The same less the mean: the differences that the components describe.",
-                lambda ax: plot.curves(model, curves, most=most, centred=True, ax=ax),
-                **findings.axis_labels,
-            )
-        )
-    else:
-        counts = curves.form.counts
-        partial = counts[counts < counts.max()] if kind == "gappy" else counts
-        typical = np.median(partial) if len(partial) else counts[0]
-        one = curves[int(np.abs(counts - typical).argmin())]
-        pictures.append(
-            picture(
-                "One curve, estimated from its measurements (dots). The dark band holds the curve "
-                "and the light band a new measurement, each with 95% probability.",
-                lambda ax: plot.reconstruction(model, one, ax=ax),
-                **findings.axis_labels,
-            )
-        )
-    return Section("What was read", paragraphs, pictures)
+        caption = "The same less the mean: the differences that the components describe."
+        with section.picture(caption, **labels) as ax:
+            plot.curves(model, curves, most=most, centred=True, ax=ax)
+        return section
+    counts = curves.form.counts
+    partial = counts[counts < counts.max()] if kind == "gappy" else counts
+    typical = np.median(partial) if len(partial) else counts[0]
+    caption = (
+        "One curve, estimated from its measurements (dots). The dark band holds the curve and the "
+        "light band a new measurement, each with 95% probability."
+    )
+    with section.picture(caption, **labels) as ax:
+        plot.reconstruction(model, curves[int(np.abs(counts - typical).argmin())], ax=ax)
+    return section
 
 
 def chosen(findings: Findings) -> Section:
-    model, inference, path = findings.model, findings.inference, findings.path
-    pictures = [
-        picture(
-            "The share of each component" + (", with its 95% interval." if inference else "."),
-            lambda ax: plot.scree(model, inference, ax=ax),
+    model, inference = findings.model, findings.inference
+    paragraphs = [_why_count(model), _why_smoothing(model), _noise(model)]
+    section = Section("What was chosen, and why", paragraphs, _table(findings))
+    caption = "The share of each component" + (", with its 95% interval." if inference else ".")
+    with section.picture(caption) as ax:
+        plot.scree(model, inference, ax=ax)
+    if findings.path is not None:
+        caption = (
+            "How far the components miss a curve that was left out, from little smoothing to "
+            "much. Lower is better."
         )
-    ]
-    if path is not None:
-        pictures.append(
-            picture(
-                "How far the components miss a curve that was left out, from little smoothing to "
-                "much. Lower is better.",
-                lambda ax: plot.cross_validation(model, path, ax=ax),
-            )
-        )
-    paragraphs = [_why_count(findings), _why_smoothing(findings), _noise(findings)]
-    return Section("What was chosen, and why", paragraphs, pictures, _table(findings))
+        with section.picture(caption) as ax:
+            plot.cross_validation(model, findings.path, ax=ax)
+    return section
 
 
 def components(findings: Findings) -> Section:
@@ -131,35 +117,27 @@ def _component(findings: Findings, k: int) -> Section:
         f" {'In the sample, the' if findings.is_sampled else 'The'} highest score is that of "
         f"{words.name(highest)}, and the lowest that of {words.name(lowest)}."
     )
+    story = words.shape(points, shape, curves.dated) + extremes
+    section = Section(f"Component {k + 1}: {share} of the variance", [story, sure])
     labels = findings.axis_labels | {"title": ""}
     multiple = _visible_multiple(model.mean_, np.sqrt(model.explained_variance_[k]) * shape)
-    pictures = [
-        picture(
-            "The mean, and curves with a high score (solid) and a low one (dashed)"
-            + ("." if multiple == _MULTIPLES[0] else ", exaggerated so that they show."),
-            lambda ax: plot.modes(model, which=k + 1, multiple=multiple, axes=ax),
-            **labels,
-        ),
-        picture(
-            caption,
-            lambda ax: plot.components(model, inference, which=k + 1, axes=ax),
-            **labels | {"ylabel": None},
-        ),
-    ]
-    story = words.shape(points, shape, curves.dated) + extremes
-    return Section(f"Component {k + 1}: {share} of the variance", [story, sure], pictures)
+    ending = "." if multiple == _MULTIPLES[0] else ", exaggerated so that they show."
+    modes = f"The mean, and curves with a high score (solid) and a low one (dashed){ending}"
+    with section.picture(modes, **labels) as ax:
+        plot.modes(model, which=k + 1, multiple=multiple, axes=ax)
+    with section.picture(caption, **labels | {"ylabel": None}) as ax:
+        plot.components(model, inference, which=k + 1, axes=ax)
+    return section
 
 
 def _visible_multiple(mean: Array, deviation: Array) -> int:
     """How many standard deviations it takes to part a curve from the mean in a small picture."""
     reach = np.sqrt(np.abs(deviation).max() * np.abs(deviation).mean())
-    return next(
-        (each for each in _MULTIPLES if each * reach >= 0.03 * np.ptp(mean)), _MULTIPLES[-1]
-    )
+    visible = (each for each in _MULTIPLES if each * reach >= 0.03 * np.ptp(mean))
+    return next(visible, _MULTIPLES[-1])
 
 
-def _why_count(findings: Findings) -> str:
-    model = findings.model
+def _why_count(model: FPCA) -> str:
     count, wanted = model.n_components_, model.n_components
     kept = f"{words.counted(count, 'component')} {'was' if count == 1 else 'were'} kept"
     if isinstance(wanted, int):
@@ -174,8 +152,7 @@ def _why_count(findings: Findings) -> str:
     )
 
 
-def _why_smoothing(findings: Findings) -> str:
-    model = findings.model
+def _why_smoothing(model: FPCA) -> str:
     penalty = f"The components were smoothed by a penalty on their {penalty_name(fit_of(model))}."
     cycle = f" They repeat with a period of {model.period:g}." if model.period else ""
     if fit_of(model).noise_free and not np.any(model.alpha_):
@@ -191,8 +168,7 @@ def _why_smoothing(findings: Findings) -> str:
     )
 
 
-def _noise(findings: Findings) -> str:
-    model = findings.model
+def _noise(model: FPCA) -> str:
     deviation = f"a standard deviation of {np.sqrt(model.noise_variance_):.3g}"
     if model.noise != "auto":
         return f"You set the noise in one measurement to {deviation}."

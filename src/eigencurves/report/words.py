@@ -27,17 +27,13 @@ def joined(items: Iterable[object]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def place(point: float, points: Array, dated: bool) -> str:
-    """A point, rounded to about a hundredth of the range of `points`."""
-    digits = int(np.ceil(2 - np.log10(points[-1] - points[0]) - 0.31))
-    return point_text(round(float(point), max(digits, 0)) + 0.0, dated)
-
-
 def shape(points: Array, component: Array, dated: bool) -> str:
     """Where a curve with a high score on a `component` (m,) lies, relative to the mean."""
+    # Points are rounded to about a hundredth of their range.
+    digits = max(int(np.ceil(2 - np.log10(points[-1] - points[0]) - 0.31)), 0)
 
     def at(index: int | np.intp) -> str:
-        return place(points[index], points, dated)
+        return point_text(round(float(points[index]), digits) + 0.0, dated)
 
     def side(index: int | np.intp) -> str:
         return "above" if component[index] > 0 else "below"
