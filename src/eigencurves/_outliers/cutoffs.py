@@ -12,6 +12,11 @@ from eigencurves.base import Array, Indices
 # Rows rarer than this have no say in what is ordinary.
 _TRIMMED = 0.002
 _MOST_STEPS = 50
+# With more rows than this in the outer tenth, a few outliers are no explanation: tails are heavy.
+_CROWDED_TAIL = 0.16
+# The shares of the sorted distances between which a line is first fitted: above the small ones,
+# which are least normal, and under those of as many outliers as are allowed for.
+_FITTED_FROM, _FITTED_TO = 0.4, 0.85
 
 
 def mahalanobis(deviations: Array, covariance: Array) -> Array:
@@ -39,31 +44,31 @@ def robust_distances(
     covariance determinant. That core then takes in every row that is plausible given it. Rows that
     are set `aside` (n,) get a distance, but have no say.
     """
-    aside = np.zeros(len(scores), dtype=bool) if aside is None else aside
-    scores, everything = scores[~aside], scores
-    n_rows, width = scores.shape
+    rows = np.arange(len(scores)) if aside is None else np.flatnonzero(~aside)
+    n_rows, width = len(rows), scores.shape[1]
     least = min(n_rows, (3 * n_rows + width + 4) // 4)
-    deviations = np.abs(scores - np.median(scores, axis=0))
-    squares = ((deviations / (np.quantile(deviations, 0.75, axis=0) + 1e-5)) ** 2).sum(axis=1)
+    deviations = np.abs(scores - np.median(scores[rows], axis=0))
+    squares = ((deviations / (np.quantile(deviations[rows], 0.75, axis=0) + 1e-5)) ** 2).sum(axis=1)
     for _ in range(3):
-        core = np.argpartition(squares, least - 1)[:least]
-        squares = _distances_from(scores, core, least / n_rows)
+        core = rows[np.argpartition(squares[rows], least - 1)[:least]]
+        squares = _distances_from(scores, core)
     share = least / n_rows
     for _ in range(_MOST_STEPS):
-        squares = _left_out(_distances_from(scores, core, share), core, _shrinkage(width, share))
-        limit = new_row_limit(len(core) - 1, width, 1 - _TRIMMED)
-        previous, core = core, np.union1d(core, np.flatnonzero(squares <= limit))
+        limit = new_row_limit(len(core) - 1, width, 1 - _TRIMMED) / _shrinkage(width, share)
+        previous, core = core, np.union1d(core, rows[squares[rows] <= limit])
         if len(core) == len(previous) and share == 1 - _TRIMMED:
             break
-        share = 1 - _TRIMMED
-    distances, limit = np.sqrt(squares), np.sqrt(new_row_limit(len(core) - 1, width, level))
-    # More rows in the outer tenth than a few outliers explain: the scores have heavy tails.
-    outer = np.mean(squares > new_row_limit(len(core) - 1, width, 0.9))
-    if outer > 0.16 + 0.5 / np.sqrt(n_rows):
-        limit = max(limit, tail_limit(distances + 1e-9, level, power=0))
-    found = np.sqrt(_distances_from(everything, np.flatnonzero(~aside)[core], share))
-    found[~aside] = distances
-    return found, float(limit)
+        squares, share = _distances_from(scores, core), 1 - _TRIMMED
+    # Each row of the core gets the distance that it would have if it were left out.
+    size = len(core)
+    leverage = squares[core] * size / (size - 1) ** 2
+    squares[core] *= size**2 * (size - 2) / (size - 1) ** 3 / np.maximum(1 - leverage, 1e-12)
+    squares *= _shrinkage(width, share)
+    distances, limit = np.sqrt(squares), np.sqrt(new_row_limit(size - 1, width, level))
+    outer = np.mean(squares[rows] > new_row_limit(size - 1, width, 0.9))
+    if outer > _CROWDED_TAIL + 0.5 / np.sqrt(n_rows):
+        limit = max(limit, tail_limit(distances[rows] + 1e-9, level, power=0))
+    return distances, float(limit)
 
 
 def _shrinkage(width: int, share: float) -> float:
@@ -71,18 +76,9 @@ def _shrinkage(width: int, share: float) -> float:
     return float(chdtr(width + 2, chdtri(width, 1 - share)) / share)
 
 
-def _distances_from(scores: Array, core: Indices, share: float) -> Array:
+def _distances_from(scores: Array, core: Indices) -> Array:
     deviations = scores - scores[core].mean(axis=0)
-    covariance = deviations[core].T @ deviations[core] / (len(core) - 1)
-    return mahalanobis(deviations, covariance) * _shrinkage(scores.shape[1], share)
-
-
-def _left_out(squares: Array, core: Indices, shrinkage: float) -> Array:
-    """Correct the distances of the rows in `core` to what they would be if each were left out."""
-    size = len(core)
-    leverage = squares[core] / shrinkage * size / (size - 1) ** 2
-    squares[core] *= size**2 * (size - 2) / (size - 1) ** 3 / np.maximum(1 - leverage, 1e-12)
-    return squares
+    return mahalanobis(deviations, deviations[core].T @ deviations[core] / (len(core) - 1))
 
 
 def tail_limit(distances: Array, level: float, power: float) -> float:
@@ -94,12 +90,12 @@ def tail_limit(distances: Array, level: float, power: float) -> float:
     ordered = np.sort(distances)
     scale, count = ordered[len(ordered) // 2], len(ordered)
     transformed = boxcox(ordered / scale, power)
-    start, stop = int(0.4 * count), int(0.85 * count)
+    start, stop = int(_FITTED_FROM * count), int(_FITTED_TO * count)
     for _ in range(6):
         normal = ndtri((np.arange(start, stop) + 0.625) / (count + 0.25))
         slope, centre = np.polyfit(normal, transformed[start:stop], 1)
         fence = centre + slope * stdtrit(len(ordered) / 2, 1 - _TRIMMED / 2)
-        count = stop = max(int(np.searchsorted(transformed, fence)), int(0.85 * len(ordered)))
+        count = stop = max(int(np.searchsorted(transformed, fence)), int(_FITTED_TO * len(ordered)))
     limit = inv_boxcox(centre + slope * stdtrit(len(ordered) / 2, level), power)
     # The margin is for ties, which rounding must not split.
     return float(scale * limit * (1 + 1e-9))

@@ -5,6 +5,7 @@ Score and residual distances are as in the outlier map of Hubert, Rousseeuw and 
 """
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -75,16 +76,13 @@ class Outliers:
 
     def reasons(self, row: int) -> list[str]:
         """Which of "score", "residual" and "peak" flag the curve at one position."""
-        return [
-            name for name, far in zip(_REASONS, self._multiples[:, row] > 1, strict=True) if far
-        ]
+        return list(compress(_REASONS, self._multiples[:, row] > 1))
 
     @property
     def _multiples(self) -> Array:
         distances = [self.score_distance, self.residual_distance, self.peak_distance]
-        return np.divide(
-            distances, [[self.score_cutoff], [self.residual_cutoff], [self.peak_cutoff]]
-        )
+        cutoffs = [self.score_cutoff], [self.residual_cutoff], [self.peak_cutoff]
+        return np.divide(distances, cutoffs)
 
     def __repr__(self) -> str:
         rows, count = self.rows, len(self.ids)

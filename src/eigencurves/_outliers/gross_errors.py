@@ -16,13 +16,15 @@ from eigencurves.inputs.forms import Form, Gridded
 
 # Of the median mean square: even with one component, 2 Gaussian curves in a million lie beyond.
 _GROSS = 50
+# Gross errors that add under this share to the variance leave the fit sound.
+_HARMLESS = 0.02
 _FEWEST_KEPT = 5
 _MOST_REFITTED = 5000
 
 
 def without_gross_errors(outcome: Outcome, form: Form) -> tuple[Fit, NDArray[np.bool_]]:
-    """The fit to judge `form` by, and which curves (n,) were set aside to make it. That is
-    the `outcome`'s own, unless it was made from these curves and gross errors swell its variance."""
+    """The fit to judge `form` by, and which curves (n,) were set aside to make it. That is the
+    `outcome`'s own, unless it was made from these curves and gross errors swell its variance."""
     fitted, weights = outcome.fit, outcome.weights
     unchanged = fitted, np.zeros(len(form), dtype=bool)
     if len(form) != (fitted.n_curves if weights is None else len(weights)):
@@ -32,7 +34,7 @@ def without_gross_errors(outcome: Outcome, form: Form) -> tuple[Fit, NDArray[np.
     kept = np.flatnonzero(~gross)
     bulk, excess = squares[kept].mean(), squares[gross].sum() / len(form)
     is_swollen = fitted.unexplained_variance(0) > bulk + min(0.1 * excess, bulk)
-    if len(kept) < _FEWEST_KEPT or not 0 < 0.02 * bulk < excess or not is_swollen:
+    if len(kept) < _FEWEST_KEPT or not 0 < _HARMLESS * bulk < excess or not is_swollen:
         return unchanged
     kept, settings = kept[sampled(kept, _MOST_REFITTED)], fitted.settings
     if isinstance(settings.n_components, int) and settings.n_components >= len(kept):
