@@ -58,15 +58,11 @@ def varimax(model: FPCA) -> Rotation:
     matrix = np.linalg.inv(np.linalg.cholesky(fitted.components.gram))
     matrix = _rotate(matrix @ values * weights**0.25) @ matrix
     matrix *= np.where((matrix @ values) ** 3 @ weights < 0, -1, 1)[:, None]
-    variances = (
-        np.einsum("ka,ab,kb->k", matrix, fitted.score_covariance, matrix) * fitted.axis.length
-    )
+    variances = np.einsum("ka,ab,kb->k", matrix, fitted.score_covariance, matrix)
     order = np.argsort(-variances)
-    matrix, variances = matrix[order], variances[order]
-    shares = variances / (fitted.total_variance * fitted.axis.length)
-    return Rotation(
-        model.points_, matrix @ model.components_, variances, shares, matrix.T, copy(model)
-    )
+    matrix, shares = matrix[order], variances[order] / fitted.total_variance
+    components, variances = matrix @ model.components_, variances[order] * fitted.axis.length
+    return Rotation(model.points_, components, variances, shares, matrix.T, copy(model))
 
 
 def _rotate(rows: Array) -> Array:

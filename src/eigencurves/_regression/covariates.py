@@ -1,7 +1,6 @@
 """Scalar columns that come with the curves, as terms of a linear model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -45,24 +44,18 @@ def refuse_other_columns(curves: Any) -> None:
             ) from None
 
 
-@dataclass(frozen=True, eq=False)
 class Terms:
     """How covariates become a design matrix: a column of ones, then standardised terms.
 
     A number or a date is one term. Text has `levels`, and a term for each but the first.
     """
 
-    levels: dict[str, list[str] | None]
-    centres: Array
-    scales: Array
-
-    @staticmethod
-    def of(columns: Columns, n_curves: int) -> "Terms":
-        levels = {name: _levels(name, column) for name, column in columns.items()}
-        raw = _encode(levels, columns, n_curves)
+    def __init__(self, columns: Columns, n_curves: int) -> None:
+        self.levels = {name: _levels(name, column) for name, column in columns.items()}
+        raw = _encode(self.levels, columns, n_curves)
         varies = np.ptp(raw, axis=0) > 0
-        centres = np.where(varies, raw.mean(axis=0), raw[0])
-        return Terms(levels, centres, np.where(varies, raw.std(axis=0), 1.0))
+        self.centres = np.where(varies, raw.mean(axis=0), raw[0])
+        self.scales = np.where(varies, raw.std(axis=0), 1.0)
 
     @property
     def names(self) -> list[str]:

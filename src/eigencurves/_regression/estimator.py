@@ -107,15 +107,13 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         axis = make_axis(form.points, self.domain, self.period)
         settings = make_settings(axis, self.n_components, self.alpha, self.penalty, self.noise)
         _check_settings(settings, self.n_components, self.alpha)
-        self._terms = Terms.of(columns, len(form))
+        self._terms = Terms(columns, len(form))
         design = self._terms.design(columns, len(form))
         # A fit of the curves alone serves to centre and to complete them.
         plain = Settings(penalty=settings.penalty, noise=settings.noise)
         self._fitted = fit_form(form, axis, plain, weights).fit
-        settings, self.converged_ = (
-            settings.on(self._fitted.axis),
-            self._fitted.diagnostics.converged,
-        )
+        settings = settings.on(self._fitted.axis)
+        self.converged_ = self._fitted.diagnostics.converged
         warn_unless(self.converged_, stacklevel=4)
         self._centre, self._scale = float(target.mean()), float(target.std()) or 1.0
         numbers = np.column_stack([design, (target - self._centre) / self._scale])
@@ -183,14 +181,10 @@ class FPCRegression(RegressorMixin, BaseEstimator):
     def _describe(self, settings: Settings) -> None:
         """Set the public attributes, in the user's units."""
         fitted, posterior, terms = self._fitted, self._posterior, self._terms
-        on_curve, (level,), on_terms = np.split(
-            self._scale * self._linear, len(fitted.mean) + np.arange(2)
-        )
-        slopes = on_terms / terms.scales
+        on_curve, on_design = np.split(self._scale * self._linear, [len(fitted.mean)])
+        level, slopes = self._centre + on_design[0], on_design[1:] / terms.scales
         self.points_, self.domain_ = fitted.points, fitted.axis.domain
-        self.intercept_ = float(
-            self._centre + level - on_curve @ fitted.mean - slopes @ terms.centres
-        )
+        self.intercept_ = float(level - on_curve @ fitted.mean - slopes @ terms.centres)
         self.covariate_coef_ = dict(zip(terms.names, slopes.tolist(), strict=True))
         chosen = posterior.alpha * fitted.axis.alpha_scale(settings.penalty)
         self.alpha_ = chosen if settings.alpha_as_given is None else settings.alpha_as_given
@@ -247,13 +241,8 @@ def _regress(
     # Many curves on a long grid would need a matrix too large to decompose at every α.
     is_large = min(len(form), len(grid.points)) > BATCH_RESOLUTION
     finest = BATCH_RESOLUTION if is_large else np.inf
-    data = pair(
-        lambda rows: np.asarray(scoring.expected(fitted, form.part(rows))),
-        row_ranges(len(form), len(grid.points)),
-        numbers,
-        np.ones(len(form)) if weights is None else weights,
-        build_space(grid, settings.penalty, finest) if is_large else None,
-    )
+    space = build_space(grid, settings.penalty, finest) if is_large else None
+    data = pair(fitted, form, numbers, weights, space)
     alpha = settings.alpha if isinstance(settings.alpha, float) else None
     smoothers = smoothers_for(grid, settings.penalty, alpha, 2 * (count or 0), finest)
     # Sparse curves show too few components to say where β is large, or to rule out a rough one.

@@ -1,6 +1,5 @@
 """Curves paired with numbers, reduced to a few rows that have the same sums of products."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -8,11 +7,14 @@ from operator import add
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
+from eigencurves._fitting.fit import Fit
+from eigencurves._fitting.scoring import expected
 from eigencurves._moments.projection import Projection
 from eigencurves._moments.scatter import Scatter
 from eigencurves._spaces.space import Space
 from eigencurves._threads import in_parallel
 from eigencurves.base import Array
+from eigencurves.inputs.forms import Form, row_ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,22 +27,17 @@ class Paired:
 
 
 def pair(
-    curves_in: Callable[[slice], Array],
-    blocks: Sequence[slice],
-    numbers: Array,
-    weights: Array,
-    space: Space | None = None,
+    fitted: Fit, form: Form, numbers: Array, weights: Array | None, space: Space | None
 ) -> Paired:
-    """One pass over `blocks` of nearly centred curves, with their `numbers` (n, q) and `weights`
-    (n,). With a `space`, the curves are replaced by their projections on it."""
+    """One pass over the curves as `fitted` centres and completes them, with their `numbers` (n, q)
+    and `weights` (n,). With a `space`, the curves are replaced by their projections on it."""
     read = (lambda curves: curves) if space is None else Projection(space).loads
 
     def scatter(rows: slice) -> Scatter:
-        joined = np.hstack([read(curves_in(rows)), numbers[rows]])
-        joined *= np.sqrt(weights[rows, None])
-        return Scatter.of(joined)
+        joined = np.hstack([read(np.asarray(expected(fitted, form.part(rows)))), numbers[rows]])
+        return Scatter.of(joined if weights is None else joined * np.sqrt(weights[rows, None]))
 
-    total = reduce(add, in_parallel(scatter, blocks))
+    total = reduce(add, in_parallel(scatter, row_ranges(len(form), len(fitted.mean))))
     rows = total.entries if total.is_factor else _factor(total.entries)
     curves, paired = np.hsplit(rows, [-numbers.shape[1]])
     return Paired(curves if space is None else space.values(space.coordinates(curves)), paired)

@@ -22,7 +22,6 @@ from eigencurves._spaces.grid import Grid
 from eigencurves._spaces.resolution import build_space, cutoff, resolution_for, space_for
 from eigencurves._spaces.space import Space
 from eigencurves._spaces.splines import Functions, degree_for
-from eigencurves._threads import serial_blas
 from eigencurves.base import EPSILON, Array, Indices, Penalty
 
 # The values of λ, as shares of the largest variance.
@@ -84,11 +83,8 @@ class RidgePath:
     def draws(self, counts: Indices, rng: np.random.Generator) -> Array:
         """The coordinates of so many posterior draws from each fit, (sum of `counts`, size)."""
         fits = np.repeat(np.arange(len(counts)), counts)
-        kept, ridges, sigma = (
-            self.kept[fits],
-            self.ridges[fits, None],
-            self.errors[fits, None] ** 0.5,
-        )
+        kept, ridges = self.kept[fits], self.ridges[fits, None]
+        sigma = np.sqrt(self.errors[fits, None])
         white = rng.standard_normal((len(fits), self.directions.shape[1]))
         seen = white @ self.directions.T
         # Where the curves do not vary, β is as uncertain as its prior.
@@ -145,10 +141,9 @@ class ModelAverage:
 
     def covariate_errors(self, count: int, rng: np.random.Generator) -> Array:
         """The standard errors of γ, (q,), from `count` draws of β."""
-        moves = (self.draws(self.linear, count, rng) - self.mean(self.linear))[
-            :, -len(self.plain) :
-        ]
-        return np.sqrt((moves**2).mean(axis=0) + self.error_variance * (self.root**2).sum(axis=0))
+        moves = self.draws(self.linear, count, rng) - self.mean(self.linear)
+        from_beta = (moves[:, -len(self.plain) :] ** 2).mean(axis=0)
+        return np.sqrt(from_beta + self.error_variance * (self.root**2).sum(axis=0))
 
     def linear(self, path: RidgePath, coordinates: Array) -> Array:
         """The `View` of β as weights (count, m + q) on a curve's values and on z, less `plain`."""
@@ -230,8 +225,7 @@ def regress(
         )
     paths: list[RidgePath] = []
     for smoother in smoothers:
-        with serial_blas():
-            paths = _plausible([*paths, _path(smoother, data.curves, span, target, freedom, count)])
+        paths = _plausible([*paths, _path(smoother, data.curves, span, target, freedom, count)])
     if not np.isfinite(paths[0].log_evidence).any():
         raise ValueError(
             f"The curves vary in fewer than {count or 1} directions that the covariates leave "

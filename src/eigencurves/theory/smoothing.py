@@ -8,7 +8,7 @@ from eigencurves._spaces.splines import Functions
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array, Penalty
 from eigencurves.theory.checks import check_number, check_points, on_unit_axis
-from eigencurves.theory.galerkin import GaussSpace, gauss_space, refine
+from eigencurves.theory.galerkin import gauss_space, refine
 
 
 def half_smooth(
@@ -28,21 +28,19 @@ def half_smooth(
     unit_alpha = check_number("alpha", alpha, 0) / axis.alpha_scale(penalty)
     evaluate = on_unit_axis("function", function, axis)
 
-    def smooth(cells: int) -> tuple[GaussSpace, Functions]:
+    def smooth(cells: int) -> Functions:
         space = gauss_space(cells, axis.periodic, penalty)
         coordinates = space.project(evaluate(space.nodes)[None])
-        return space, space.functions(space.half_smooth(coordinates, unit_alpha))
+        return space.functions(space.half_smooth(coordinates, unit_alpha))
 
-    def unsettled(
-        coarse: tuple[GaussSpace, Functions], fine: tuple[GaussSpace, Functions]
-    ) -> str | None:
-        (_, before), (space, after) = coarse, fine
-        (moved,) = space.norms(after(space.nodes) - before(space.nodes))
+    def unsettled(coarse: Functions, fine: Functions) -> str | None:
+        space = gauss_space(len(fine.basis.breaks) - 1, axis.periodic, penalty)
+        (moved,) = space.norms(fine(space.nodes) - coarse(space.nodes))
         size = space.norms(evaluate(space.nodes))
         if moved <= 1e-4 * size:
             return None
         return f"the result still moves by {moved / size:.0e} of the function's norm."
 
     with serial_blas():
-        _, (_, smoothed) = refine(smooth, unsettled)
+        _, smoothed = refine(smooth, unsettled)
     return lambda points: smoothed(axis.unit(check_points(points)))[0]
