@@ -207,7 +207,7 @@ def test_later_input_must_name_its_variables():
 def test_the_plot_has_a_row_a_component():
     axes = plot.joint_modes(MODEL, which=[1, 3], axes=Figure().subplots(2, 2))
     assert [ax.get_ylabel() for ax in axes] == ["a", "b", "a", "b"]
-    (points, above), (_, below) = (line.get_data() for line in axes[3].lines[:2])
+    (points, above), (_, below) = (line.get_data() for line in axes[3].lines[::2])
     spread = 4 * np.sqrt(MODEL.explained_variance_[2])
     assert_allclose(above - below, spread * MODEL.eigenfunctions(points)["b"][2], atol=1e-12)
 

@@ -43,14 +43,15 @@ def outlier_map(found: Outliers, *, ax: Axes | None = None) -> Axes:
     ax = style.one_axes(ax)
     x, y = found.score_distance, found.residual_distance
     spiked = found.peak_distance > found.peak_cutoff
-    look = style.dots(len(x))
     for which, marker, colour, label in [
         (~found.flagged, "o", style.colour(0), "ordinary"),
         (found.flagged & ~spiked, "o", style.colour(1), "unusual"),
         (spiked, "^", style.colour(1), "unusual, with a peak"),
     ]:
         if which.any():
-            ax.plot(x[which], y[which], marker, color=colour, label=label, **look)
+            ax.plot(
+                x[which], y[which], marker, color=colour, label=label, **style.dots(which.sum())
+            )
     for line, cutoff in [(ax.axvline, found.score_cutoff), (ax.axhline, found.residual_cutoff)]:
         if np.isfinite(cutoff):
             line(cutoff, color=style.GREY, linewidth=0.8, linestyle="--")

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from eigencurves.estimators._fpca import FPCA
 from eigencurves.estimators._smoothing_path import SmoothingPath
 from eigencurves.plot import style
-from eigencurves.plot.shapes import Which, chosen
+from eigencurves.plot.shapes import Which, component_panels
 
 _SHAPES_SHOWN = 6
 
@@ -40,19 +40,18 @@ def smoothing_path(
     model: FPCA, path: SmoothingPath, *, which: Which = None, axes: style.Panels = None
 ) -> list[Axes]:
     """One panel a component, with its shape at several α along `path`, from light to dark."""
-    rows = chosen(which, path.components.shape[1])
     steps = np.unique(np.linspace(0, len(path.alphas) - 1, _SHAPES_SHOWN).round().astype(int))
     shades = colormaps["viridis_r"](np.linspace(0.1, 1, len(steps)))
-    drawn = style.panels(axes, len(rows))
-    for k, ax in zip(rows, drawn, strict=True):
+    drawn = component_panels(model, which, axes)
+    for k, ax in drawn:
         for step, shade in zip(steps, shades, strict=True):
             label = f"α = {path.alphas[step]:.2g}"
             ax.plot(model.points_, path.components[step, k], color=shade, label=label)
+        # The share of the variance, which other titles give, changes with α.
         ax.set_title(f"Component {k + 1}")
         style.zero_line(ax)
-        style.point_axis(ax, style.is_dated(model))
-    style.legend(drawn[0])
-    return drawn
+    style.legend(drawn[0][1])
+    return [ax for _, ax in drawn]
 
 
 def _alpha_axis(ax: Axes, model: FPCA, path: SmoothingPath) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eigencurves._solver.components import rank, solve
-from eigencurves._solver.covariance import Covariance
+from eigencurves._solver.covariance import Covariance, HalfSmoother
 from eigencurves._spaces.axis import Axis
 from eigencurves._spaces.checks import check_axis, check_penalty
 from eigencurves._spaces.splines import Functions
@@ -79,8 +79,7 @@ class Population:
     def spectrum(self, alpha: float) -> Array:
         """The eigenvalues with the one that follows, (K + 1,), in the user's units. Those that
         differ by rounding alone are made equal."""
-        unit_alpha = self.unit_alpha(alpha)
-        smoothed = self.covariance.raw.mapped(lambda rows: self.space.half_smooth(rows, unit_alpha))
+        smoothed = self.covariance.raw.mapped(HalfSmoother(self.space, self.unit_alpha(alpha)))
         values = np.maximum(smoothed.eigenvalues(self.count + 1), 0.0)
         for k in range(self.count):
             if values[k] - values[k + 1] < 1e-8 * values[k] + 0.1 * _ROUNDING * values[0]:
