@@ -35,11 +35,15 @@ def shown_domain(axis: Axis, survey: Survey) -> Axis:
     return axis.narrowed(first, last) if first < last else axis
 
 
-def grid_of(axis: Axis, points: Array, counts: Array | None = None) -> Grid:
-    """The unit grid of the distinct `points` that have any `counts` and any weight in the domain.
-    Stretches that were cut out, or that nobody has, are no part of it."""
-    unit, places = np.unique(axis.unit(points), return_inverse=True)
-    counts = np.ones(len(unit)) if counts is None else np.bincount(places, counts)
+def grid_of(axis: Axis, points: Array, survey: Survey | None = None) -> Grid:
+    """The unit grid of the distinct `points` that have any weight in the domain, and if there is
+    a `survey`, any measurement. Stretches that were cut out, or that nobody has, are no part of it."""
+    unit = np.unique(axis.unit(points))
+    counts = np.ones(len(unit))
+    if survey is not None:
+        counts[:] = np.bincount(
+            Grid(unit).places(axis.unit(survey.points))[0], survey.counts, len(unit)
+        )
     kept = np.flatnonzero(counts)
     if len(kept) < 2:
         raise ValueError(

@@ -60,7 +60,7 @@ class Fit:
     are the grid. All else is on the unit axis: `mean` (m,) and `components` on `grid`, and the
     `score_covariance` (K, K). These describe the curves as measured, or if `noise_free`, without
     their noise. The `spectrum` (K + 1,) is always without noise and smoothing; it is empty unless
-    there is one positive α, whose bias it shows. The `checksums` of incomplete curves are those of their `Survey`.
+    there is one positive α, whose bias it shows. Incomplete curves have their survey's `checksums`.
     """
 
     axis: Axis
@@ -136,8 +136,8 @@ class Fit:
         if (outside := self.is_outside(unit)).any():
             if derivative:
                 raise ValueError(
-                    f"The point {points[outside][0]:g} is not in the fitted domain, where alone the "
-                    "components have derivatives. Leave it out, or fit with a wider `domain`."
+                    f"The point {points[outside][0]:g} is not in the fitted domain, where alone "
+                    "the components have derivatives. Leave it out, or fit with a wider `domain`."
                 )
             factors = self.model.population.factors
             on_scores = factors(self.grid.points) @ components.duals.T

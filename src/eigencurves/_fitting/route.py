@@ -100,11 +100,7 @@ def fit_source(source: Source, columns: Array | None, axis: Axis, settings: Sett
     if axis.provisional:
         axis = shown_domain(axis, survey)
         settings = settings.on(axis)
-    counts = survey.counts
-    if columns is not None:
-        counts = np.bincount(np.searchsorted(np.unique(columns), survey.points), counts)
-        counts = np.pad(counts, (0, len(np.unique(columns)) - len(counts)))
-    grid = grid_of(axis, survey.points if columns is None else np.unique(columns), counts)
+    grid = grid_of(axis, survey.points if columns is None else columns, survey)
     on_it = survey.counts[grid.places(axis.unit(survey.points))[1]].sum() / len(grid.points)
     if columns is None or sample is None or on_it < GRID_SHARE * survey.n_curves:
         sample = draw(source, survey.counts.sum() / survey.n_curves)

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eigencurves._model.schedule import Schedule
 from eigencurves._sources.batch import Batch
@@ -24,7 +26,7 @@ class Survey:
     """
 
     points: Array
-    counts: Array
+    counts: NDArray[Any]
     firsts: Array
     lasts: Array
     n_curves: int
@@ -51,7 +53,7 @@ class Survey:
         """On the unit axis. Very many distinct times of visits are pooled with their neighbours."""
         measured = self.counts > 0
         points, places = np.unique(axis.unit(self.points[measured]), return_inverse=True)
-        counts = np.bincount(places, self.counts[measured])
+        counts = np.bincount(places, self.counts[measured]).astype(np.float64)
         if is_grid or len(points) <= _MOST_NODES:
             return Schedule(points, counts, axis.periodic)
         # Bins are narrow both in time and in their share of the visits, and the ends stand alone.

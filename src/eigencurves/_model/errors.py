@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import block_diag, orth
+from scipy.linalg import block_diag, orth, qr
 
 from eigencurves._model.detail import LEAST_SIGNAL
 from eigencurves._model.factors import FactorModel, Posterior
@@ -112,7 +112,7 @@ def with_errors(model: FactorModel, update: Update, posteriors: list[Posterior])
             splines.coefficients @ shapes.coefficients.T,
             most_variance(model, shapes),
         )
-        return shapes.mixed(np.linalg.qr(rows.reshape(-1, len(shapes)), mode="r"))
+        return shapes.mixed(qr(rows.reshape(-1, len(shapes)), mode="r")[0][: len(shapes)])
 
     fitted, nodes = update.parameters, update.parameters.mean.smoother.nodes
     roots = [root(fitted.mean, 0), *([root(fitted.loadings, model.rank)] if model.rank else [])]
@@ -129,7 +129,7 @@ def with_errors(model: FactorModel, update: Update, posteriors: list[Posterior])
     model = replace(model, errors=kept, error_variance=white, unshown=np.eye(_STRETCHES))
     pairs = np.zeros_like(model.unshown)
     for batch in (found.batch for found in posteriors):
-        seen = batch.binned(batch.mask, model.stretches(batch.points), _STRETCHES) > 0
-        pairs += multiple * (seen.T * batch.weights @ seen)
+        reached = batch.binned(batch.mask, model.stretches(batch.points), _STRETCHES) > 0
+        pairs += multiple * (reached.T * batch.weights @ reached)
     # One stretch is regressed on another through the loadings, which takes a curve for each.
     return replace(model, unshown=np.exp(-pairs / (model.rank + 1)))

@@ -28,7 +28,8 @@ class Sums:
     the posterior covariances. `fisher` (F, F) is twice the information on the factors' log
     variances, and `gains` (F,) twice the log-likelihood that each adds. The curves' noise scales
     have the log-likelihoods `noise_evidence` under `NOISE_FREEDOMS`, and their inverses sum to
-    `inverse_scales`; `scales_below` counts those under each of the `SCALES`. `noise` sums the measurements' noise variances.
+    `inverse_scales`; `scales_below` counts those under each of the `SCALES`. `noise` sums the
+    measurements' noise variances.
     """
 
     gradients: Array

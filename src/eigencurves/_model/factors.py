@@ -23,10 +23,9 @@ LEAST_NOISE = 1e-10
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """The `factors` (F, p) of a `batch` have scores with `means` (n, F) and covariances RᵀR, for
-    lower triangular `roots` (n, F, F). Each cell has a residual about the fitted curve, and a precision that is zero in a
-    gap, both (n, c). A curve's noise variance is the usual one times its `noise_scales` (n,).
-
-    Curves that share their precisions have one row of those and of the covariances.
+    lower triangular `roots` (n, F, F). Each cell has a residual about the fitted curve, and a
+    precision that is zero in a gap, both (n, c). A curve's noise variance is the usual one times
+    its `noise_scales` (n,). Curves that share their precisions have one row of those and of R.
     """
 
     batch: Batch
@@ -44,7 +43,7 @@ class Posterior:
         information = batch.grams(precisions, factors)
         diagonals = np.einsum("nkk->nk", information)
         diagonals += 1 + 1e-14 * diagonals
-        roots = _triangular_inverses(np.linalg.cholesky(information))
+        roots = _inverse_roots(information)
         loads = roots @ batch.products(precisions * centred, factors)[:, :, None]
         means = (loads.swapaxes(1, 2) @ roots)[:, 0]
         residuals = centred - batch.combine(means, factors)
@@ -89,9 +88,9 @@ class FactorModel:
     fitted curves were seen in both.
 
     A curve's own noise variance is the usual one times a scaled inverse χ² with `noise_freedom`,
-    but no less than the `least_scale`.
-    A cell further than `outlier_limit` standard deviations from what the others predict counts as
-    just so noisy that it lies at that limit. `freedom` is that of the fit, for Student's quantiles.
+    but no less than the `least_scale`. A cell further than `outlier_limit` standard deviations from
+    what the others predict counts as just so noisy that it lies at that limit. `freedom` is that of
+    the fit, for Student's quantiles.
     """
 
     mean: Functions
@@ -123,17 +122,15 @@ class FactorModel:
 
     def in_units(self, level: float, scale: float) -> "FactorModel":
         """The model of `level` plus `scale` times the values."""
-        groups = self.loadings, self.detail, self.errors
-        return FactorModel(
-            replace(self.mean, coefficients=level + scale * self.mean.coefficients),
-            *(replace(each, coefficients=scale * each.coefficients) for each in groups),
-            self.nodes,
-            *(scale**2 * each for each in (self.remainder, self.error_variance, self.noise)),
-            self.unshown,
-            self.least_scale,
-            self.noise_freedom,
-            self.outlier_limit,
-            self.freedom,
+        return replace(
+            self,
+            mean=replace(self.mean, coefficients=level + scale * self.mean.coefficients),
+            loadings=self.loadings.mixed(scale * np.eye(self.rank)),
+            detail=self.detail.mixed(scale * np.eye(len(self.detail))),
+            errors=self.errors.mixed(scale * np.eye(len(self.errors))),
+            remainder=scale**2 * self.remainder,
+            error_variance=scale**2 * self.error_variance,
+            noise=scale**2 * self.noise,
         )
 
     def mean_at(self, points: Array) -> Array:
@@ -161,7 +158,7 @@ class FactorModel:
         self, batch: Batch, earlier: CellErrors | None = None, pace: float = 1.0
     ) -> Posterior:
         """Condition each curve on its measurements. With the `earlier` errors of the same batch
-        under a similar model, one reweighting is enough, or for a `pace` under 1, that much of one."""
+        under a similar model, one reweighting is enough; a `pace` under 1 damps it."""
         factors, centred = self.factors(batch.points), batch.minus(self.mean_at(batch.points))
         white, noise = map(batch.cells, self.variances(batch.points))
 
@@ -192,8 +189,10 @@ class FactorModel:
         return points if self.mean.basis.periodic else compressed(points)
 
 
-def _triangular_inverses(lower: Array) -> Array:
-    """By rows, for all the matrices at once, which is far quicker than a LAPACK call for each."""
+def _inverse_roots(matrices: Array) -> Array:
+    """The inverses of Cholesky's factors. Going by rows, for all the matrices at once, is far
+    quicker than a LAPACK call for each."""
+    lower = np.asarray(np.linalg.cholesky(matrices), dtype=np.float64)
     inverses, pivots = np.zeros_like(lower), 1 / np.einsum("nkk->nk", lower)
     np.einsum("nkk->nk", inverses)[:] = pivots
     lower = lower * -pivots[:, :, None]

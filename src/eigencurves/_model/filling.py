@@ -60,7 +60,7 @@ def _of_batch(model: FactorModel, projection: Projection, grid: Grid, batch: Bat
     moments = chunk_moments(projection, Chunk(Gridded(grid.points, filling.curves), weights))
     assert moments is not None
     white, noise = model.variances(grid.points)
-    missing = gaps * 1.0
+    missing = gaps.astype(np.float64)
     variances = white * (weights @ missing) + noise * (weights * found.noise_scales @ missing)
     loads, probes = projection.white(variances)
     squares = moments.squares + variances

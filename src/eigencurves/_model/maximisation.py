@@ -134,7 +134,9 @@ def maximise(old: Parameters, sums: Sums, factors: Array, pace: float) -> Update
         old,
         mean=damped(fitted[0], slice(1)),
         loadings=damped(_expanded(fitted[1], sums, shifts[0, :rank]), slice(1, None)),
-        log_noise=_log_noise(old, sums, sum(each.precision * each.variances for each in systems)),
+        log_noise=_log_noise(
+            old, sums, np.sum([s.precision * s.variances for s in systems], axis=0)
+        ),
         detail=old.detail.updated(excess, sums.fisher[rank:, rank:]),
         least_scale=_QUIETEST_CURVE * np.interp(0.8 * sums.n_curves, sums.scales_below, SCALES),
         noise_freedom=1 / np.average(1 / NOISE_FREEDOMS, weights=evidence),

@@ -82,7 +82,7 @@ class Pilot:
                 batch.totals(usual * found.residuals, weighted),
                 batch.totals(usual, weighted * scores),
             )
-            np.add.at(sums, (..., places), totals)
+            np.add.at(sums.T, places, np.transpose(totals))
         # The scores came from these residuals, and so would find false detail within a bin.
         shortest = max(len(self.schedule.points) / n_bins / 2, SHORTEST_PIECE)
         for gradient, precision in sums.swapaxes(0, 1):
@@ -131,15 +131,15 @@ def hidden_rank(update: Update) -> int:
 
 
 def _detail_moments(sums: Sums, count: int) -> tuple[Array, Array]:
-    """The mean products of the posterior means of the last `count` factors, and their expectation."""
+    """The mean products of the last `count` factors' posterior means, and their expectation."""
     own = slice(-count, None)
     expected = np.eye(count) - sums.covariances[own, own] / sums.n_curves
     return sums.products[own, own] / sums.n_curves, expected
 
 
 def _carried(found: Posterior, update: Update, places: Indices) -> CellErrors:
-    """The errors after an `update`, with each cell's leverage on the mean and the loadings counted in. Among few
-    curves, one that seems quiet would otherwise draw the fit to itself, and seem quieter still."""
+    """The errors after an `update`, with each cell's leverage on the mean and the loadings too. Or
+    else, among few curves, one that seems quiet draws the fit to itself and seems quieter still."""
     batch, errors, variances = found.batch, found.errors, update.variances[:, places]
     squares = np.column_stack([np.ones(len(batch)), found.means[:, : len(variances) - 1] ** 2])
     own = found.precisions * batch.combine(batch.weights[:, None] * squares, variances)

@@ -159,7 +159,7 @@ def _pool(
     functionals: Mapping[Name, Functionals], curves: Mapping[Name, Measured], weights: Array
 ) -> tuple[Array, Gaussian, Array, bool]:
     """What the covariance of all the integrals adds to each variable's own; the prior of the
-    leading scores; their covariance, which unlike the prior's is not shrunk; and if EM converged."""
+    leading scores; their covariance, which unlike the prior's is not shrunk; and if it settled."""
     loadings = block_diag(*(linear.loadings for linear in functionals.values()))
     size, width = loadings.shape
     if len(functionals) == 1:

@@ -72,7 +72,7 @@ def places(sizes: list[int]) -> list[slice]:
 
 def fit_prior(scores: ConditionalScores, weights: Array) -> tuple[Gaussian, bool]:
     """The prior by EM, and whether that converged. Conditional means alone would correlate too
-    little, by the reliability of both variables, and those who have a variable need not be typical."""
+    little, by the reliability of both variables, and those who have one need not be typical."""
     size = scores.means.shape[1]
     prior = Gaussian.standard(size)
     if (counted := np.flatnonzero(weights)).size > _PILOT_SUBJECTS:

@@ -61,7 +61,7 @@ def from_record(record: Record) -> Fit:
         basis = SplineBasis(**take(f"{name}.basis.", "breaks degree"), periodic=periodic)
         return Functions(basis, **take(f"{name}.", "coefficients"))
 
-    model = take("model.", _MODEL) | {name: functions(f"model.{name}") for name in _MODEL_FUNCTIONS}
+    model: Record = {name: functions(f"model.{name}") for name in _MODEL_FUNCTIONS}
     model |= {name: left.pop(f"model.{name}") or np.inf for name in _MODEL_LIMITS}
     shapes = functions("components.functions")
     fit = Fit(
@@ -71,7 +71,7 @@ def from_record(record: Record) -> Fit:
         grid=Grid(**take("grid.", _GRID), periodic=periodic),
         settings=Settings(**take("settings.", _SETTINGS)),
         components=Components(**take("components.", _COMPONENTS), functions=shapes),
-        law=FactorModel(**model),
+        law=FactorModel(**model, **take("model.", _MODEL)),
     )
     if left:
         raise KeyError(*left)
