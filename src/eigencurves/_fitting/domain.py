@@ -36,8 +36,8 @@ def shown_domain(axis: Axis, survey: Survey) -> Axis:
 
 
 def grid_of(axis: Axis, points: Array, survey: Survey | None = None) -> Grid:
-    """The unit grid of the distinct `points` that have any weight in the domain, and if there is
-    a `survey`, any measurement. Stretches that were cut out, or that nobody has, are no part of it."""
+    """The unit grid of the distinct `points` that have weight in the domain, and measurements in
+    any `survey`. Stretches that were cut out, or that nobody has, are no part of it."""
     unit = np.unique(axis.unit(points))
     counts = np.ones(len(unit))
     if survey is not None:
@@ -73,6 +73,8 @@ def on_grid(axis: Axis, grid: Grid, form: Form) -> Gridded:
     """Gridded curves on the unit axis, without the columns that are not in the `grid`."""
     assert isinstance(form, Gridded)
     unit = axis.unit(form.column_points)
+    if np.array_equal(unit, grid.points):
+        return Gridded(grid.points, form.values, form.ids)
     places, kept = grid.places(unit)
     values = form.values if kept.all() else form.values[:, np.flatnonzero(kept)]
     return Gridded(grid.points[places[kept]], values, form.ids)

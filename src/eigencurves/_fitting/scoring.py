@@ -100,26 +100,32 @@ def residual_norms(
     fit: Fit,
     form: Form,
     mean_at: Callable[[Array], Array],
-    shapes_at: Callable[[Array], Array] | None = None,
+    shapes_at: Callable[[Array], Array] = lambda points: np.empty((0, len(points))),
     multiples: Array | None = None,
 ) -> Array:
     """The mean square, the largest size and the number, (3, n), of the residuals in the domain of
     each curve about a mean plus its `multiples` (n, K) of some shapes. The mean square weighs a
     point as the fit's integrals do."""
+    own = np.ones((len(form), 1)) if multiples is None else np.c_[np.ones(len(form)), multiples]
+
+    def at(points: Array) -> Array:
+        """Whether each point is in the domain, its weight, the mean, and then the shapes."""
+        unit = fit.axis.unit(points)
+        inside = ~fit.is_outside(unit)
+        weights, within = np.interp(unit[inside], fit.grid.points, fit.grid.weights), points[inside]
+        rows = np.zeros((2 + own.shape[1], len(points)))
+        rows[:, inside] = np.vstack([weights > 0, weights, mean_at(within), shapes_at(within)])
+        return rows
+
+    shared = at(form.points) if isinstance(form, Gridded) else None
 
     def norms(batch: Batch) -> Array:
-        points, unit = batch.points, fit.axis.unit(batch.points)
-        inside = ~fit.is_outside(unit)
-        functions = np.zeros((1 + (0 if multiples is None else multiples.shape[1]), len(points)))
-        functions[0, inside] = mean_at(points[inside])
-        rest = batch.minus(functions[0])
-        if shapes_at is not None and multiples is not None:
-            functions[1:, inside] = shapes_at(points[inside])
-            rest -= batch.combine(multiples[batch.rows], functions[1:])
-        weights = np.array([np.interp(unit, fit.grid.points, fit.grid.weights) * inside, inside])
-        squares = np.square(rest, out=rest) if inside.all() else rest**2 * batch.cells(inside)
-        totals, counts = np.broadcast_to(batch.products(batch.mask, weights), (len(batch), 2)).T
-        means = batch.products(squares, weights[:1])[:, 0] / (totals + 1e-300)
+        rows = shared if shared is not None and batch.columns is None else at(batch.points)
+        rest = batch.combine(own[batch.rows], rows[2:])
+        rest -= batch.values
+        squares = np.square(rest, out=rest) if rows[0].all() else rest**2 * batch.cells(rows[0])
+        counts, totals = np.broadcast_to(batch.products(batch.mask, rows[:2]), (len(batch), 2)).T
+        means = batch.products(squares, rows[1:2])[:, 0] / (totals + 1e-300)
         return np.column_stack([means, np.sqrt(squares.max(axis=1)), counts])
 
     return by_batch(form, norms, (3,)).T

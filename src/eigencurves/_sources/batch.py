@@ -86,9 +86,9 @@ class Batch:
         cells = np.broadcast_to(cells, self.values.shape)
         if self.columns is None:
             return multiples.T @ np.ascontiguousarray(cells, dtype=np.float64)
-        starts = np.arange(0, cells.size + 1, cells.shape[1])
-        shape = (len(self.points), len(self))
-        return (csc_array((cells.ravel(), self.columns.ravel(), starts), shape) @ multiples).T
+        # Building the matrix anew each time would cost more than the product.
+        self._by_point.data = cells.ravel()
+        return (self._by_point @ multiples).T
 
     def binned(self, cells: Array, bins: Indices, count: int) -> Array:
         """Each curve's sums of its `cells` (n, c) by the `bins` (p,) of the points, (n, count)."""
@@ -96,6 +96,12 @@ class Batch:
         cells = np.broadcast_to(cells, places.shape)
         sums = np.bincount(places.ravel(), cells.ravel(), count * len(self))
         return np.asarray(sums, dtype=np.float64).reshape(-1, count)
+
+    @cached_property
+    def _by_point(self) -> csc_array:
+        starts = np.arange(0, self.values.size + 1, self.values.shape[1])
+        entries = self.values.ravel(), np.ravel(self.columns), starts  # type: ignore[arg-type]
+        return csc_array(entries, (len(self.points), len(self)))
 
     def _masked(self, cells: Array) -> Array:
         return cells if self.seen.all() else np.multiply(cells, self.seen, out=cells)

@@ -46,7 +46,7 @@ def sampled(rows: Indices, size: int) -> Indices:
 
 def sample_size(values_a_curve: float) -> int:
     """Enough curves to show the model's shapes, but fewer on a very long grid."""
-    fewest = np.clip(32 * _VALUES / values_a_curve, _FEWEST_CURVES / 4, _FEWEST_CURVES)
+    fewest = np.clip(16 * _VALUES / values_a_curve, _FEWEST_CURVES / 4, _FEWEST_CURVES)
     return int(max(_VALUES / values_a_curve, fewest))
 
 

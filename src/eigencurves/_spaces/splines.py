@@ -71,6 +71,14 @@ class SplineBasis:
         entries = (values.ravel(), columns.take(interval, axis=0).ravel(), pointers)
         return csr_array(entries, shape=(len(points), self.size))
 
+    def combine(self, coefficients: Array, points: Array, derivative: int) -> Array:
+        """`coefficients @ design.T`, without the matrix if the points are between the ends."""
+        inside = (points >= self.breaks[0]) & (points <= self.breaks[-1])
+        if derivative or not (len(coefficients) and inside.all()):
+            return (self.design(points, derivative) @ coefficients.T).T
+        wrapped = coefficients.T[np.arange(len(self._interleaved.c)) % self.size]
+        return BSpline.construct_fast(self._interleaved.t, wrapped, self.degree)(points).T
+
     def quadrature(self, count: int) -> tuple[Array, Array]:
         """Nodes and weights of the Gauss rule with `count` nodes between each two breaks."""
         nodes, weights = _gauss_legendre(count)
@@ -131,7 +139,7 @@ class Functions:
 
     def __call__(self, points: Array, derivative: int = 0) -> Array:
         """The values at points of the unit axis, (count, points)."""
-        return (self.basis.design(points, derivative) @ self.coefficients.T).T
+        return self.basis.combine(self.coefficients, points, derivative)
 
 
 def scale_rows(matrix: csr_array, factors: Array) -> csr_array:
