@@ -14,8 +14,8 @@ from eigencurves._model.expectation import Sums
 from eigencurves._model.factors import FactorModel
 from eigencurves._model.schedule import Schedule
 from eigencurves._sources.batch import batches
-from eigencurves._sources.sample import draw
-from eigencurves._sources.source import Chunk, InMemory
+from eigencurves._sources.sample import Sample
+from eigencurves._sources.source import Chunk
 from eigencurves._spaces.splines import Functions, SplineBasis
 from eigencurves.inputs.forms import Gridded
 
@@ -107,6 +107,6 @@ def test_the_band_of_an_inverse(periodic):
 
 def test_a_sample_falls_in_step_with_no_order():
     curves = Gridded(GRID, np.zeros((50_000, 21)))
-    rows = draw(InMemory(Chunk(curves)), 21).rows
+    rows = Sample.of(Chunk(curves), 1500).rows
     for groups in (rows % 2, rows % 7, rows % 12, rows // 5000):
         assert np.ptp(counts := np.bincount(groups)) < 0.1 * counts.mean()

@@ -98,6 +98,13 @@ def test_all_the_subjects_count_though_a_sample_finds_the_model():
     assert np.abs(np.abs(model.components_[0]) - np.abs(waves(model.points_)[0])).mean() < 0.015
 
 
+def test_the_order_of_more_curves_than_the_sample_holds_does_not_matter():
+    rng, curves = np.random.default_rng(0), draw(POINTS, 1500)
+    curves[rng.uniform(size=curves.shape) < 0.2] = np.nan
+    first, second = (FPCA().fit(each) for each in (curves, 1e3 * rng.permutation(curves) + 7))
+    assert_allclose(first.components_, second.components_, atol=1e-8)
+
+
 def test_duplicates_count_once_and_the_summary_says_so():
     data = cohort(100)
     twice = Curves.from_long(*(np.tile(each, 2) for each in (data.ids, data.points, data.values)))

@@ -103,13 +103,12 @@ def fit_source(source: Source, columns: Array | None, axis: Axis, settings: Sett
     grid = grid_of(axis, survey.points if columns is None else columns, survey)
     on_it = survey.counts[grid.places(axis.unit(survey.points))[1]].sum() / len(grid.points)
     if columns is None or sample is None or on_it < GRID_SHARE * survey.n_curves:
-        sample = draw(source, survey.counts.sum() / survey.n_curves)
-        found = _estimate(source, sample, survey, axis, settings, is_sparse=True)
+        found = _estimate(source, survey, axis, settings, is_sparse=True)
         fit = sparse_fit(found, survey, axis, settings, grid, columns)
         return Outcome(replace(fit, checksums=survey.checksums))
     if not axis.periodic and on_it == survey.n_curves:
         return _fit_on_grid(OnGrid(source, axis, grid), columns, settings, sample)
-    found = _estimate(source, sample, survey, axis, settings, is_sparse=False)
+    found = _estimate(source, survey, axis, settings, is_sparse=False)
     outcome = _fit_on_grid(OnGrid(source, axis, grid, found.model), columns, settings, sample)
     _refuse_artefacts(outcome.fit)
     diagnostics = replace(outcome.fit.diagnostics, kind="gappy", converged=found.converged)
@@ -168,20 +167,20 @@ def _fit_on_grid(
 
 
 def _estimate(
-    source: Source, sample: Sample, survey: Survey, axis: Axis, settings: Settings, is_sparse: bool
+    source: Source, survey: Survey, axis: Axis, settings: Settings, is_sparse: bool
 ) -> Estimate:
     """The model, from the sample and then if need be from all the curves."""
-    sample = replace(sample, curves=axis.rescale(sample.curves))
+    unit = Prepared(source, axis.rescale)
+    sample = draw(unit, survey.counts.sum() / survey.n_curves)
     visits, is_grid = sample.curves.to_visits(), isinstance(sample.curves, Gridded)
     if is_sparse or np.sort(visits.counts)[:-1].max(initial=0) < 2:
         require_identified(visits, axis.periodic)
     count = settings.wanted if isinstance(settings.wanted, int) else 0
     check_count(count, survey.n_curves)
-    schedule, whole = (
-        survey.schedule(axis, is_grid),
-        (Prepared(source, axis.rescale), survey.n_curves),
+    schedule = survey.schedule(axis, is_grid)
+    found = estimate(
+        sample, schedule, settings, (unit, survey.n_curves), max(count, 1) if is_sparse else None
     )
-    found = estimate(sample, schedule, settings, whole, max(count, 1) if is_sparse else None)
     # On a grid it can be seen whether curves differ, even by a trace of their mean.
     if not (found.distinct or (is_grid and len(np.unique(visits.values)) > len(schedule.points))):
         raise no_variation()

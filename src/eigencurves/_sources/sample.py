@@ -1,11 +1,13 @@
 """A bounded sample of the curves, which is the same however they are cut into chunks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import add
 
 import numpy as np
 
-from eigencurves._sources.source import Chunk, InMemory, Merge, Result, Source
+from eigencurves._sources.batch import Batch
+from eigencurves._sources.source import Chunk, InMemory, Merge, Result, Source, reduce_batches
 from eigencurves.base import Array, Indices
 from eigencurves.inputs.forms import Form
 
@@ -63,8 +65,22 @@ def reduce_and_sample(
 
 
 def draw(source: Source, values_a_curve: float) -> Sample:
-    """A sample, by a pass of its own unless the curves are in memory."""
-    size = sample_size(values_a_curve)
-    if isinstance(source, InMemory):
-        return Sample.of(source.whole, size)
-    return source.reduce(lambda chunk: Sample.of(chunk, size), Sample.merge)
+    """A sample that does not depend on the order of the curves or on their units, by two passes.
+    It is spread evenly over the curves as ranked by an average of their values."""
+
+    def levels(batch: Batch) -> list[Array]:
+        # Uneven weights part curves that have the same plain average.
+        weights = 2 + np.sin(7 * batch.points[None])
+        averages = batch.products(batch.values, weights) / batch.products(batch.mask, weights)
+        return [np.column_stack([batch.rows, averages])]
+
+    ranked, size = np.vstack(reduce_batches(source, levels, add)), sample_size(values_a_curve)
+    steps = (np.arange(size) + 0.5) * len(ranked) / size
+    rows = ranked[np.argsort(ranked[:, 1], kind="stable")[steps.astype(np.intp)], 0]
+
+    def gather(chunk: Chunk) -> Sample:
+        chosen = np.isin(chunk.first + np.arange(len(chunk.curves)), rows)
+        weights = np.where(chosen, 1.0 if chunk.weights is None else chunk.weights, 0.0)
+        return Sample.of(replace(chunk, weights=weights), size)
+
+    return source.reduce(gather, Sample.merge)

@@ -28,7 +28,7 @@ class Chunk:
     first: int = 0
 
     def batches(self, width: int = 1) -> Iterator[Batch]:
-        return batches(self.curves, self.weights, width)
+        return batches(self.curves, self.weights, width, self.first)
 
 
 class Source(Protocol):
