@@ -3,10 +3,18 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from planted import draw
+from planted import VARIANCES, draw
 from visits import cohort
 
-from eigencurves import FPCA, Curves, FPCRegression, MultivariateFPCA, load, outliers
+from eigencurves import (
+    FPCA,
+    Curves,
+    FPCRegression,
+    MultivariateFPCA,
+    compare_groups,
+    load,
+    outliers,
+)
 
 POINTS = np.linspace(0, 1, 101)
 CURVES = draw(POINTS, 120, noise=0.1)
@@ -38,11 +46,30 @@ def test_a_stretch_cut_out_has_no_weight():
     assert "without 0.34 to 0.66" in model.summary()
 
 
-def test_columns_that_thin_data_leaves_empty_by_chance_are_bridged():
-    points = np.linspace(0, 1, 400)
-    curves = draw(points, 60)
-    curves[np.random.default_rng(0).uniform(size=curves.shape).argsort(axis=1) >= 8] = np.nan
-    assert "without" not in FPCA(points=points).fit(curves).summary()
+@pytest.mark.parametrize(
+    "seen",
+    [
+        np.isin(np.arange(101), np.r_[1, 0:101:5]),
+        np.arange(101) % 7 < 5,
+        (np.arange(101) + np.random.default_rng(0).integers(0, 3, (120, 1))) % 11 == 1,
+    ],
+    ids=["weekly", "weekdays", "scheduled visits"],
+)
+def test_the_gaps_of_a_schedule_are_no_cuts(seen):
+    model = FPCA(3, points=POINTS).fit(np.where(seen, CURVES, np.nan))
+    assert_allclose(model.eigenvalues_, VARIANCES, rtol=0.1)
+
+
+@pytest.mark.parametrize("kept", KEPT)
+def test_given_knots_span_the_columns_that_nobody_has(kept):
+    model = FPCA(2, points=POINTS, knots=np.linspace(0, 1, 11))
+    assert 0.7 < model.fit(np.where(KEPT[kept], CURVES, np.nan)).eigenvalues_[0] < 2
+
+
+def test_bands_widen_over_an_end_that_nobody_has():
+    curves, truth = np.where(KEPT["an end"], CURVES, np.nan), draw(POINTS, 120, noise=0)
+    band = FPCA(points=POINTS).fit(curves).reconstruct(curves).curve
+    assert ((band.lower < truth) & (truth < band.upper))[:, 71:].mean() > 0.9
 
 
 def test_a_given_domain_trims_but_predictions_reach_every_point():
@@ -53,8 +80,11 @@ def test_a_given_domain_trims_but_predictions_reach_every_point():
     truth = draw(POINTS, 120, noise=0)
     assert np.std((model.reconstruct(CURVES).curve.estimate - truth)[:, 71:]) < 0.04
     assert np.std((model.inverse_transform(model.transform(CURVES)) - truth)[:, 71:]) < 0.08
-    with pytest.raises(ValueError, match="not in the fitted domain"):
-        model.eigenfunctions([0.9], derivative=1)
+    slopes = np.diff(model.eigenfunctions([0.895, 0.905])) / 0.01
+    assert_allclose(model.eigenfunctions([0.9], derivative=1), slopes, atol=0.2)
+    assert_allclose(model.inference(CURVES).pointwise.estimate[:, 71:], model.components_[:, 71:])
+    shifted = CURVES + np.outer(np.arange(120) % 2, POINTS > 0.8)
+    assert compare_groups(model, shifted, np.arange(120) % 2).mean_p_value > 0.05
 
 
 @pytest.mark.parametrize("late", [1.5, 10])

@@ -121,9 +121,34 @@ def test_an_iteration_that_stops_at_its_cap_says_so(monkeypatch):
         assert not FPCA().fit(curves).converged_
 
 
-def test_a_pickle_has_the_model_and_none_of_the_curves():
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_pickle_has_the_model_and_none_of_the_curves(method):
     curves = draw(POINTS, 400)
-    model = FPCA(points=POINTS).fit(curves)
+    model = getattr(FPCA(points=POINTS), method)(curves)
     kept = pickle.dumps(model)
     assert not any(value.tobytes() in kept for value in curves[:, 7])
     assert_allclose(*(m.reconstruct(curves[:2]).curve.upper for m in (pickle.loads(kept), model)))
+    assert pickle.loads(kept).partial_fit(curves[:1]).reconstruct(curves[:1]).curve.upper.size == 50
+
+
+@pytest.mark.parametrize(("n", "few", "width"), [(5000, 15, 0.02), (120, 3, 0.004)])
+def test_a_component_that_few_curves_have_is_predicted(n, few, width):
+    points = np.linspace(0, 1, 301)
+    curves = draw(points, n, noise=0.1)
+    peaks = curves[-few:, 90] + 8
+    curves[-few:] += 8 * bump(points, 0.3, width)
+    found = FPCA(4, points=points).fit(curves).reconstruct(curves[-few:]).curve
+    assert_allclose(found.estimate[:, 90], peaks, atol=0.6)
+
+
+def test_a_given_noise_sets_the_band_of_a_new_measurement():
+    curves = cohort(100, noise=0.1).curves
+    band = FPCA(noise=1.0).fit(curves).reconstruct(curves).observation
+    assert (band.upper - band.lower).min() > 3.92
+
+
+def test_a_curve_without_weight_may_have_gaps():
+    curves = draw(POINTS, 40)
+    curves[0, 5] = np.nan
+    weighted = FPCA().fit(curves, sample_weight=np.arange(40) > 0)
+    assert_allclose(weighted.eigenvalues_, FPCA().fit(curves[1:]).eigenvalues_)

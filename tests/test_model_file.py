@@ -187,7 +187,11 @@ def test_every_kind_of_model_in_every_format_gives_its_results(folder, kind, pat
 def test_a_model_of_format_1_still_has_its_error_bars(kind):
     with np.load(FIXTURE.with_name("format_1") / "expected.npz") as file:
         model, curves, _ = saved_models.kinds(file["values"], file["chances"])[kind]
-    found = load(FIXTURE.with_name("format_1") / f"{kind}.npz").inference(curves).eigenvalues
+    loaded = load(FIXTURE.with_name("format_1") / f"{kind}.npz")
+    found = loaded.inference(curves).eigenvalues
+    if kind != "sparse":
+        with pytest.raises(ValueError, match="not the training data"):
+            loaded.inference(2 * curves)
     np.testing.assert_allclose(
         found.upper, model.fit(curves).inference(curves).eigenvalues.upper, 0.1
     )

@@ -58,7 +58,7 @@ def varimax(model: FPCA) -> Rotation:
     matrix = np.linalg.inv(np.linalg.cholesky(fitted.components.gram))
     matrix = _rotate(matrix @ values * weights**0.25) @ matrix
     matrix *= np.where((matrix @ values) ** 3 @ weights < 0, -1, 1)[:, None]
-    variances = np.einsum("ka,ab,kb->k", matrix, fitted.score_covariance, matrix)
+    variances = np.einsum("ka,ab,kb->k", matrix, fitted.components.covariance, matrix)
     order = np.argsort(-variances)
     matrix, shares = matrix[order], variances[order] / fitted.total_variance
     components, variances = matrix @ model.components_, variances[order] * fitted.axis.length

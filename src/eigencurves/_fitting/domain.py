@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from eigencurves._fitting.survey import ENOUGH_CURVES, Survey
+from eigencurves._solver.decomposition import Settings
 from eigencurves._spaces.axis import OVERHANG, Axis
 from eigencurves._spaces.grid import Grid
 from eigencurves.base import Array
@@ -11,8 +12,8 @@ from eigencurves.inputs.forms import Form, Gridded, Visits
 
 # An end is thin if it has under this share of the usual density of measurements.
 _THIN = 0.25
-# A step is a stretch cut out of a regular grid if it is so many times as long as each of so many
-# steps on both sides.
+# A step is a stretch cut out of a grid if it is so many times as long as each of so many steps on
+# both sides. If its columns are there but empty, it need only span more than one of them.
 _CUT_RATIO, _CUT_NEIGHBOURS = 10, 8
 
 
@@ -35,16 +36,13 @@ def shown_domain(axis: Axis, survey: Survey) -> Axis:
     return axis.narrowed(first, last) if first < last else axis
 
 
-def grid_of(axis: Axis, points: Array, survey: Survey | None = None) -> Grid:
+def grid_of(axis: Axis, points: Array, settings: Settings, survey: Survey | None = None) -> Grid:
     """The unit grid of the distinct `points` that have weight in the domain, and measurements in
-    any `survey`. Stretches that were cut out, or that nobody has, are no part of it."""
-    unit = np.unique(axis.unit(points))
-    counts = np.ones(len(unit))
-    if survey is not None:
-        counts[:] = np.bincount(
-            Grid(unit).places(axis.unit(survey.points))[0], survey.counts, len(unit)
-        )
-    kept = np.flatnonzero(counts)
+    any `survey`. Splines on given knots span the whole domain, so they leave nothing out of it."""
+    unit, is_whole = np.unique(axis.unit(points)), settings.knots is not None
+    kept = np.arange(len(unit))
+    if survey is not None and not is_whole:
+        kept = np.unique(Grid(unit).places(axis.unit(survey.points[survey.counts > 0]))[0])
     if len(kept) < 2:
         raise ValueError(
             "All the points fall on one place in the period. Check `period`."
@@ -54,18 +52,18 @@ def grid_of(axis: Axis, points: Array, survey: Survey | None = None) -> Grid:
     if axis.reach != (0, 1):
         kept = kept[Grid(unit[kept]).weights * len(kept) > 1e-9]
     grid = Grid(unit[kept], axis.periodic)
-    if grid.is_even:
+    if grid.is_even or is_whole:
         return grid
-    mode = "wrap" if axis.periodic else "reflect"
-    runs = sliding_window_view(np.pad(grid.steps, _CUT_NEIGHBOURS, mode), _CUT_NEIGHBOURS).max(1)  # type: ignore[call-overload]
-    around = np.maximum(runs[: len(grid.steps)], runs[_CUT_NEIGHBOURS + 1 :])
-    inside = np.minimum(*(np.arange(len(around))[::way] for way in (1, -1))) >= _CUT_NEIGHBOURS
-    is_cut = (grid.steps > _CUT_RATIO * around) & (inside | axis.periodic)
-    # One empty column is bridged, and so is a run that a thin sample could leave by chance.
-    ends = np.append(kept, kept[0] + len(unit))[: len(grid.steps) + 1]
-    empty, beside = np.diff(ends) - 1, counts[ends % len(unit)]
-    is_cut |= (empty > 1) & (empty * np.minimum(beside[1:], beside[:-1]) >= ENOUGH_CURVES)
-    is_cut &= ~is_cut.all()
+    steps, mode = grid.steps, "wrap" if axis.periodic else "reflect"
+    runs = sliding_window_view(np.pad(steps, _CUT_NEIGHBOURS, mode), _CUT_NEIGHBOURS).max(axis=1)  # type: ignore[call-overload]
+    ratios = steps / np.maximum(runs[: len(steps)], runs[_CUT_NEIGHBOURS + 1 :])
+    margins = (
+        np.minimum(np.arange(len(steps)), np.arange(len(steps))[::-1]) + len(steps) * axis.periodic
+    )
+    empty = np.diff(kept, append=kept[0] + len(unit))[: len(steps)] - 1
+    is_cut = (ratios > _CUT_RATIO) & (margins >= _CUT_NEIGHBOURS) | (ratios > 2.5) & (empty > 1) & (
+        margins > 0
+    )
     return Grid(grid.points, axis.periodic, tuple(np.flatnonzero(is_cut).tolist()))
 
 

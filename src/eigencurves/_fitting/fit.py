@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from eigencurves._fitting.survey import Survey
 from eigencurves._model.estimation import estimate
 from eigencurves._model.factors import FactorModel
+from eigencurves._model.rare import with_components
 from eigencurves._solver.components import Components
 from eigencurves._solver.decomposition import SampleMoments, Settings
 from eigencurves._sources.sample import Sample
@@ -33,19 +34,19 @@ class Diagnostics:
 
 @dataclass(frozen=True, eq=False)
 class Deferred:
-    """The model of complete curves, which many uses never need, as a `sample` to fit it to."""
+    """The model of complete curves, which many uses never need: a `sample` to fit it to, and the
+    `components` that all the curves have on the `grid`."""
 
     sample: Sample
     axis: Axis
     settings: Settings
+    grid: Grid
+    components: Components
 
     @cached_property
     def model(self) -> FactorModel:
-        curves, weights = self.sample.curves, self.sample.weights
-        schedule = Survey.of(Chunk(curves, weights)).schedule(self.axis, is_grid=True)
-        with serial_blas():
-            unit = replace(self.sample, curves=self.axis.rescale(curves))
-            return estimate(unit, schedule, self.settings).model
+        model = model_of(self.sample, self.axis, self.settings)
+        return with_components(model, self.grid, self.components)
 
     def __reduce__(self) -> Any:
         # A pickle gets the model, and none of the curves.
@@ -57,10 +58,10 @@ class Fit:
     """All that a model file keeps.
 
     `column_points` are the columns of the input, in its order and units; for long sparse data they
-    are the grid. All else is on the unit axis: `mean` (m,) and `components` on `grid`, and the
-    `score_covariance` (K, K). These describe the curves as measured, or if `noise_free`, without
-    their noise. The `spectrum` (K + 1,) is always without noise and smoothing; it is empty unless
-    there is one positive α, whose bias it shows. Incomplete curves have their survey's `checksums`.
+    are the grid. All else is on the unit axis: `mean` (m,) and `components` on `grid`. These
+    describe the curves as measured, or if `noise_free`, without their noise. The `spectrum`
+    (K + 1,) has neither noise nor smoothing; it is empty unless there is one positive α, whose
+    bias it shows. Incomplete curves have their survey's `checksums`.
     """
 
     axis: Axis
@@ -69,7 +70,6 @@ class Fit:
     grid: Grid
     mean: Array
     components: Components
-    score_covariance: Array
     spectrum: Array
     total_variance: float
     noise_variance: float
@@ -134,14 +134,11 @@ class Fit:
             return components.values[:, places] / self.axis.length**0.5
         values = components.functions(unit, derivative)
         if (outside := self.is_outside(unit)).any():
-            if derivative:
-                raise ValueError(
-                    f"The point {points[outside][0]:g} is not in the fitted domain, where alone "
-                    "the components have derivatives. Leave it out, or fit with a wider `domain`."
-                )
             factors = self.model.population.factors
             on_scores = factors(self.grid.points) @ components.duals.T
-            slopes = np.linalg.lstsq(on_scores, factors(unit[outside]), rcond=1e-6)[0]
+            around = unit[outside] + 1e-3 * (np.arange(derivative + 1) - derivative / 2)[:, None]
+            there = np.diff([factors(each) for each in around], derivative, 0)[0] * 1e3**derivative
+            slopes = np.linalg.lstsq(on_scores, there, rcond=1e-6)[0]
             values[:, outside] = components.gram @ slopes
         return values / self.axis.length ** (derivative + 0.5)
 
@@ -158,3 +155,10 @@ class Outcome:
     fit: Fit
     moments: SampleMoments | None = None
     weights: Array | None = None
+
+
+@serial_blas()
+def model_of(sample: Sample, axis: Axis, settings: Settings) -> FactorModel:
+    """Of a sample of curves on a grid, in the user's units."""
+    schedule = Survey.of(Chunk(sample.curves, sample.weights)).schedule(axis, is_grid=True)
+    return estimate(replace(sample, curves=axis.rescale(sample.curves)), schedule, settings).model

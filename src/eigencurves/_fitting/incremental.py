@@ -1,12 +1,14 @@
 """Adding batches of complete curves to a fit."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from eigencurves._fitting.domain import grid_of
-from eigencurves._fitting.fit import Deferred, Outcome
+from eigencurves._fitting.fit import Deferred, Outcome, model_of
 from eigencurves._fitting.route import complete_outcome, first_pass
+from eigencurves._model.factors import FactorModel
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
 from eigencurves._solver.decomposition import (
@@ -26,7 +28,8 @@ from eigencurves.inputs.forms import Form, Gridded, require_finite
 @dataclass(frozen=True, eq=False)
 class Incremental:
     """The moments of the batches seen so far, in a space that the `settings` fixed before the
-    first, and a sample of their curves. They may go on from an `earlier` fit."""
+    first, and a sample of their curves. They may go on from an `earlier` fit. Curves that are
+    no longer held have left their `model`."""
 
     column_points: Array
     axis: Axis
@@ -35,11 +38,12 @@ class Incremental:
     projection: Projection
     moments: Moments | None = None
     sample: Sample | None = None
+    model: FactorModel | None = None
     earlier: Outcome | None = None
 
     @staticmethod
     def start(column_points: Array, axis: Axis, settings: Settings) -> "Incremental":
-        space = single_space(grid_of(axis, column_points), settings)
+        space = single_space(grid_of(axis, column_points, settings), settings)
         return Incremental(column_points, axis, settings, space, Projection(space))
 
     @staticmethod
@@ -51,9 +55,9 @@ class Incremental:
                 "keep their moments. Fit all the curves again."
             )
         fit, space = earlier.fit, known.space
-        sample = fit.law.sample if isinstance(fit.law, Deferred) else None
+        held = (fit.law.sample, None) if isinstance(fit.law, Deferred) else (None, fit.law)
         setting = fit.column_points, fit.axis, fit.settings, space, Projection(space)
-        return Incremental(*setting, known.moments, sample, earlier)
+        return Incremental(*setting, known.moments, *held, earlier)
 
     def add(self, form: Form) -> "Incremental":
         """These moments merged with those of one more batch."""
@@ -74,7 +78,6 @@ class Incremental:
 
     def fit(self, settings: Settings) -> Outcome:
         assert self.moments is not None
-        assert self.sample is not None
         # A space in which to choose α serves a given one too.
         for name in ("penalty", "knots", *["alpha"] * (not isinstance(self.settings.alpha, str))):
             if not np.array_equal(getattr(settings, name), getattr(self.settings, name)):
@@ -83,14 +86,27 @@ class Incremental:
                     "Set it back, or start again with a new model."
                 )
         found = decompose_sample(SampleMoments.of(self.space, self.moments, settings), settings)
-        outcome = complete_outcome(found, self.sample, self.column_points, self.axis, settings)
+        outcome = complete_outcome(found, self._law, self.column_points, self.axis, settings)
         if self.earlier is None:
             return outcome
         before, weights = self.earlier.fit, self.earlier.weights
         if weights is not None:
             weights = np.r_[weights, np.ones(round(self.moments.count - weights.sum()))]
         fit = replace(outcome.fit, diagnostics=replace(before.diagnostics, rough=found.rough))
-        # The earlier curves are gone, and their model is the better one until more have come.
-        if not isinstance(before.law, Deferred) and before.n_curves >= len(self.sample.rows):
-            fit = replace(fit, law=before.law)
         return Outcome(fit, outcome.moments, weights)
+
+    @property
+    def _law(self) -> FactorModel | Sample:
+        """Whichever knows more curves."""
+        size = 0 if self.sample is None else len(self.sample.rows)
+        law = self.model if self.model and self.model.freedom + 1 >= size else self.sample
+        assert law is not None
+        return law
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle gets a model in place of the curves. A lone curve is the mean, which it has anyway.
+        if isinstance(law := self._law, Sample) and len(law.rows) > 1:
+            law = model_of(law, self.axis, self.settings)
+        return (
+            vars(self) if isinstance(law, Sample) else vars(self) | {"sample": None, "model": law}
+        )

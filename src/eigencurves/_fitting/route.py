@@ -17,6 +17,7 @@ from eigencurves._fitting.survey import Survey
 from eigencurves._model.estimation import Estimate, estimate
 from eigencurves._model.factors import LEAST_NOISE, FactorModel
 from eigencurves._model.filling import expected_moments, filled
+from eigencurves._model.rare import with_components
 from eigencurves._moments.complete import chunk_moments, complete_moments, merged
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
@@ -90,7 +91,7 @@ def fit_source(source: Source, columns: Array | None, axis: Axis, settings: Sett
     """Fit curves that have these `columns`, or else each its own points."""
     sample = None
     if columns is not None:
-        grid = grid_of(axis, columns)
+        grid = grid_of(axis, columns, settings)
         space = first_space(grid, settings)
         moments, sample = first_pass(source, axis, Projection(space), grid, len(columns))
         if moments is not None:
@@ -100,7 +101,7 @@ def fit_source(source: Source, columns: Array | None, axis: Axis, settings: Sett
     if axis.provisional:
         axis = shown_domain(axis, survey)
         settings = settings.on(axis)
-    grid = grid_of(axis, survey.points if columns is None else columns, survey)
+    grid = grid_of(axis, survey.points if columns is None else columns, settings, survey)
     on_it = survey.counts[grid.places(axis.unit(survey.points))[1]].sum() / len(grid.points)
     if columns is None or sample is None or on_it < GRID_SHARE * survey.n_curves:
         found = _estimate(source, survey, axis, settings, is_sparse=True)
@@ -131,22 +132,23 @@ def complete_outcome(
     found: Decomposition, law: FactorModel | Sample, columns: Array, axis: Axis, settings: Settings
 ) -> Outcome:
     """Of complete curves. Their model is given, or is left to be fitted to a sample."""
-    moments, coordinates = found.sample, found.components.coordinates
-    is_smoothed = np.ndim(found.components.alpha) == 0 and found.components.alpha > 0
+    moments, components, grid = found.sample, found.components, found.sample.space.grid
+    is_smoothed = np.ndim(components.alpha) == 0 and components.alpha > 0
     fit = Fit(
         axis,
         settings,
         columns,
-        moments.space.grid,
+        grid,
         moments.moments.mean,
-        found.components,
-        moments.covariance.raw.times(coordinates) @ coordinates.T,
-        moments.spectrum(len(coordinates) + 1) if is_smoothed else np.empty(0),
+        components,
+        moments.spectrum(len(components.values) + 1) if is_smoothed else np.empty(0),
         moments.total_variance,
         moments.noise.variance,
         moments.moments.count,
         noise_free=False,
-        law=Deferred(law, axis, settings) if isinstance(law, Sample) else law,
+        law=Deferred(law, axis, settings, grid, components)
+        if isinstance(law, Sample)
+        else with_components(law, grid, components),
         diagnostics=Diagnostics("complete", rough=found.rough),
     )
     return Outcome(fit, moments)

@@ -28,7 +28,7 @@ def sparse_fit(
 ) -> Fit:
     """Solve on a regular grid over the points that were `measured`."""
     model, alpha, wanted = estimate.model.population, settings.alpha, settings.wanted
-    grid = _regular_grid(model, measured, has_cuts=columns is not None)
+    grid = _regular_grid(model, measured, is_whole=measured.periodic or settings.knots is not None)
     factors = model.factors(grid.points) * np.sqrt(grid.weights)
     variances = np.linalg.svd(factors, compute_uv=False) ** 2
     total = variances.sum() + float(model.variances(grid.points)[0] @ grid.weights)
@@ -50,7 +50,6 @@ def sparse_fit(
         grid,
         model.mean_at(grid.points),
         components,
-        covariance.raw.times(components.coordinates) @ components.coordinates.T,
         np.empty(0),
         float(total),
         estimate.noise,
@@ -67,14 +66,11 @@ def model_covariance(model: FactorModel, grid: Grid, settings: Settings) -> Cova
     return Covariance(space, Scatter.of(space.read(model.population.factors(grid.points))))
 
 
-def _regular_grid(model: FactorModel, measured: Grid, has_cuts: bool) -> Grid:
+def _regular_grid(model: FactorModel, measured: Grid, is_whole: bool) -> Grid:
     """Hundreds of equal steps, at least two in the shortest piece of the splines."""
     shortest = min(np.diff(each.basis.breaks).min() for each in (model.mean, model.loadings))
-    first, last = (0, 1) if measured.periodic else measured.points[[0, -1]].clip(0, 1)
+    first, last = (0, 1) if is_whole else measured.points[[0, -1]].clip(0, 1)
     steps = 100 * int(np.clip((last - first) / shortest / 50 + 0.99, 1, 20))
-    points = np.linspace(first, last, steps + 1)[: steps + (not measured.periodic)]
-    if not (has_cuts and measured.cuts):
-        return Grid(points, measured.periodic)
-    kept = np.flatnonzero(~measured.is_cut(points))
-    ends = np.append(kept, kept[0] + len(points)) if measured.periodic else kept
-    return Grid(points[kept], measured.periodic, tuple(np.flatnonzero(np.diff(ends) > 1).tolist()))
+    return Grid(
+        np.linspace(first, last, steps + 1)[: steps + 1 - measured.periodic], measured.periodic
+    )

@@ -17,7 +17,7 @@ from eigencurves.base import Array, Indices, Interval
 from eigencurves.estimators._arguments import check_level
 from eigencurves.estimators._fpca import FPCA, fit_of, form_of
 from eigencurves.inputs.curves import Curves
-from eigencurves.inputs.forms import Form, Gridded
+from eigencurves.inputs.forms import Form, Gridded, Visits
 from eigencurves.inputs.points import listing
 from eigencurves.inputs.subjects import as_column, is_missing, number_subjects
 
@@ -80,7 +80,8 @@ def compare_groups(
         )
     fitted, form, rng = fit_of(model), form_of(model, X), np.random.default_rng(rng)
     column = group_column(X, groups, len(form))
-    known = np.flatnonzero(~is_missing(column))
+    form, unlabelled = _in_domain(fitted, form), is_missing(column)
+    known = np.flatnonzero(~unlabelled & (form.counts > 0 if fitted.axis.reach != (0, 1) else True))
     labels, members = _number_groups(column[known])
     form = form if len(known) == len(form) else form.take(known)
     form, basis = _mean_basis(fitted, form, members)
@@ -90,7 +91,7 @@ def compare_groups(
     return GroupComparison(
         labels,
         np.bincount(members),
-        len(column) - len(known),
+        int(unlabelled.sum()),
         permutation_p_value(of_mean, tested.groups, welch, int(permutations), rng),
         permutation_p_value(of_covariance, tested.groups, self_normalised, int(permutations), rng),
         basis.points,
@@ -115,6 +116,16 @@ def group_column(X: Any, groups: Any, n_curves: int) -> NDArray[Any]:
         choice = f"Choose from {listing(covariates, 12)}, or pass" if covariates else "Pass"
         raise ValueError(f"The curves have no covariate {groups!r}. {choice} one label a curve.")
     return covariates[groups]
+
+
+def _in_domain(fitted: Fit, form: Form) -> Form:
+    """The curves without their measurements outside the fitted domain."""
+    points = form.column_points if isinstance(form, Gridded) else form.points
+    if len(kept := np.flatnonzero(~fitted.is_outside(fitted.axis.unit(points)))) == len(points):
+        return form
+    if isinstance(form, Gridded):
+        return Gridded(points[kept], form.values[:, kept], form.ids)
+    return Visits(np.searchsorted(kept, form.offsets), points[kept], form.values[kept], form.ids)
 
 
 def _number_groups(column: NDArray[Any]) -> tuple[NDArray[Any], Indices]:

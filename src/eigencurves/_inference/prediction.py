@@ -6,7 +6,7 @@ import numpy as np
 
 from eigencurves._fitting.scoring import by_batch
 from eigencurves._inference.bands import band, pointwise_critical
-from eigencurves._model.factors import FactorModel, Posterior
+from eigencurves._model.factors import FactorModel, Posterior, expanded
 from eigencurves._sources.batch import Batch, pointwise_variances
 from eigencurves.base import Array, Interval
 from eigencurves.inputs.forms import Form
@@ -26,6 +26,8 @@ def reconstruct(model: FactorModel, form: Form, points: Array, level: float) -> 
     """Pointwise bands that hold with probability `level`. All points are on the unit axis."""
     mean, factors = model.mean_at(points), model.factors(points)
     white, noise = model.variances(points)
+    if model.unshown.any():
+        white = white + _extrapolation_variances(model, points)
 
     def predicted(batch: Batch) -> Array:
         found = model.condition(batch)
@@ -72,3 +74,16 @@ def _unshown_variances(
         shared / (np.square(found.factors).sum(axis=0) + 1e-300)[nearest]
     )
     return 2 * unshown * np.maximum(left - variances, 0.0)
+
+
+def _extrapolation_variances(model: FactorModel, points: Array) -> Array:
+    """Past the last point that any curve has, the mean and the factors may go astray as fast as
+    they change elsewhere, up to their whole spread."""
+    if model.mean.basis.periodic:
+        return np.zeros(len(points))
+    first, last = expanded(model.nodes[[0, -1]])
+    grid = np.linspace(max(first, 0), min(last, 1), 25)
+    values = np.vstack([model.mean_at(grid), model.factors(grid)])
+    slope = np.square(np.diff(values) / np.diff(grid)).sum(axis=0).mean()
+    spread = 2 * (values[0].var() + np.square(values[1:]).sum(axis=0).mean())
+    return -spread * np.expm1(-np.square(points - points.clip(first, last)) * slope / spread)

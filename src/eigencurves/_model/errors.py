@@ -132,4 +132,4 @@ def with_errors(model: FactorModel, update: Update, posteriors: list[Posterior])
         reached = batch.binned(batch.mask, model.stretches(batch.points), _STRETCHES) > 0
         pairs += multiple * (reached.T * batch.weights @ reached)
     # One stretch is regressed on another through the loadings, which takes a curve for each.
-    return replace(model, unshown=np.exp(-pairs / (model.rank + 1)))
+    return replace(model, unshown=np.exp(-np.minimum(pairs / (model.rank + 1), 30)))

@@ -30,8 +30,8 @@ _SAMPLING_COST = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A `model`, the mean `noise` variance of the measurements, and the number of components that
-    are `distinct` from that noise: 0 if the curves differ by no more than the error of the mean."""
+    """A `model`, the mean `noise` variance in the domain, and the number of components that are
+    `distinct` from that noise: 0 if the curves differ by no more than the error of the mean."""
 
     model: FactorModel
     noise: float
@@ -110,6 +110,7 @@ def _start(schedule: Schedule, settings: Settings, waves: int, noise: float) -> 
         detail=Detail(schedule.basis(3 * waves // 2, 3), min(FIRST_WAVES, waves), size=0.1),
         noise_freedom=np.inf,
         least_noise=noise,
+        is_noise_given=bool(settings.noise),
     )
 
 
@@ -132,7 +133,8 @@ def _finished(
     # A component is distinct if it is a loading, or if a curve's own measurements would show it.
     factors = parameters.model().factors(pilot.schedule.points)
     seen = np.linalg.eigvalsh(factors * update.systems[0].precision @ factors.T / n_curves)
-    measured = update.sums.noise / update.sums.counts.sum()
+    inside = np.abs(pilot.schedule.points - 0.5) <= 0.5 + 1e-9
+    measured = update.sums.noise[inside].sum() / update.sums.counts[inside].sum()
     varies = np.square(factors).sum(axis=0).mean() + measured > 1e-12
     distinct = max(parameters.rank, int((seen > 1).sum()), 1) if varies else 0
     if least_rank > parameters.rank:

@@ -28,8 +28,8 @@ class Sums:
     the posterior covariances. `fisher` (F, F) is twice the information on the factors' log
     variances, and `gains` (F,) twice the log-likelihood that each adds. The curves' noise scales
     have the log-likelihoods `noise_evidence` under `NOISE_FREEDOMS`, and their inverses sum to
-    `inverse_scales`; `scales_below` counts those under each of the `SCALES`. `noise` sums the
-    measurements' noise variances.
+    `inverse_scales`; `scales_below` counts those under each of the `SCALES`. `noise` (p,) sums
+    the measurements' noise variances.
     """
 
     gradients: Array
@@ -45,7 +45,7 @@ class Sums:
     noise_evidence: Array
     inverse_scales: float
     scales_below: Array
-    noise: float
+    noise: Array
     deviance: float
 
     @property
@@ -111,6 +111,6 @@ class Sums:
             batch.weights @ evidence,
             float(batch.weights @ (1 / found.noise_scales)),
             batch.weights @ (found.noise_scales[:, None] < SCALES),
-            float(noise @ model.variances(batch.points)[1]),
+            pooled(noise * model.variances(batch.points)[1]),
             float(batch.weights @ deviances),
         )

@@ -178,7 +178,8 @@ class FactorModel:
         if earlier is not None:
             return reweighted(earlier)
         signal = batch.cells(np.einsum("kp,kp->p", factors, factors))
-        least = np.square(centred / self.outlier_limit) - signal
+        # At first only wild cells are discounted, so that a curve can show a very large score.
+        least = np.square(centred / self.outlier_limit) - 100 * signal
         found = Posterior.of(batch, factors, centred, np.maximum(white + noise, least))
         for _ in range(_REWEIGHTINGS):
             found = reweighted(found.errors)
@@ -207,3 +208,9 @@ def compressed(points: Array) -> Array:
     inside = np.clip(points, -OVERHANG, 1 + OVERHANG)
     outside = (points - inside) / OVERHANG
     return inside + OVERHANG * np.sign(outside) * np.log1p(np.abs(outside))
+
+
+def expanded(places: Array) -> Array:
+    """The inverse of `compressed`."""
+    inside = np.clip(places, -OVERHANG, 1 + OVERHANG)
+    return inside + OVERHANG * np.sign(places - inside) * np.expm1(abs(places - inside) / OVERHANG)

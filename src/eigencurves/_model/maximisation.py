@@ -29,6 +29,7 @@ class Parameters:
     detail: Detail
     noise_freedom: float
     least_noise: float
+    is_noise_given: bool
     least_scale: float = 0.0
 
     @property
@@ -50,7 +51,7 @@ class Parameters:
             np.zeros(len(nodes)),
             np.exp(noise.functions(nodes)[0]),
             np.zeros((1, 1)),
-            self.least_scale,
+            max(self.least_scale, self.is_noise_given),
             self.noise_freedom,
             OUTLIER_LIMIT,
             np.inf,

@@ -153,14 +153,13 @@ class Splines:
         )
 
 
-def projected(functions: Functions, basis: SplineBasis) -> Functions:
-    """The closest functions in another basis."""
+def projected(functions: Functions | Array, basis: SplineBasis) -> Functions:
+    """The closest functions in another basis. They may be given by their values at its nodes."""
     if not len(functions):
         return Functions(basis, np.empty((0, basis.size)))
     nodes, bands = basis.quadrature(basis.degree + 1)[0], Bandwidth(basis)
-    design = basis.design(nodes)
-    loads = design.T @ functions(nodes).T
-    return Functions(basis, bands.solve(bands.outer(design).sum(axis=0), loads).T)
+    design, values = basis.design(nodes), functions(nodes) if callable(functions) else functions
+    return Functions(basis, bands.solve(bands.outer(design).sum(axis=0), design.T @ values.T).T)
 
 
 def _both_ways(matrix: csr_array) -> tuple[Array | csr_array, Array | csr_array]:

@@ -30,6 +30,8 @@ def chunk_moments(projection: Projection, chunk: Chunk) -> Moments | None:
     assert isinstance(chunk.curves, Gridded)
     curves, weighted = chunk.curves, chunk.weights is not None
     roots = np.ones(len(curves)) if chunk.weights is None else np.sqrt(chunk.weights)
+    if weighted and not roots.all():
+        curves, roots = curves.take(np.flatnonzero(roots)), roots[roots > 0]
     heaviest = int(roots.argmax())
     # Products are formed about one of the curves, so that a large common offset costs no digits.
     shift = curves.rows(slice(heaviest, heaviest + 1))[0].astype(np.float64)

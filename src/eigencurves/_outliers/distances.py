@@ -108,7 +108,7 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
     scores = np.asarray(scoring.scores(fitted, form))
     with serial_blas():
         squares, peaks, counts = scoring.projection_residuals(fitted, form, scores)
-        residuals, covariance = np.sqrt(squares), fitted.score_covariance * fitted.axis.length
+        residuals, covariance = np.sqrt(squares), fitted.components.covariance * fitted.axis.length
         spreads = np.sqrt(covariance.diagonal())
         scores = scores / spreads
         distances = np.sqrt(mahalanobis(scores, covariance / np.outer(spreads, spreads)))

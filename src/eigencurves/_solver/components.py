@@ -20,7 +20,8 @@ class Components:
 
     `alpha` is one number, or (K,) when each has its own. `coordinates` (K, size) are in the space
     that was solved in, and `values` (K, m) on its grid. `duals @ x` are the inner products with a
-    curve x on that grid. `explained` (K,) is what each adds to the variance captured by their span.
+    curve x on that grid. `explained` (K,) is what each adds to the variance captured by their span,
+    and `covariance` (K, K) that of the scores.
     """
 
     alpha: float | Array
@@ -29,6 +30,7 @@ class Components:
     values: Array
     duals: Array
     explained: Array
+    covariance: Array
     functions: Functions
 
     @cached_property
@@ -104,7 +106,9 @@ def _finish(
     signs = np.where(duals @ np.exp(space.grid.points) < 0, -1.0, 1.0)
     scales = (signs / np.linalg.norm(coordinates, axis=1))[:, None]
     coordinates, values, duals = coordinates * scales, values * scales, duals * scales
-    orthonormal = np.linalg.solve(np.linalg.cholesky(coordinates @ coordinates.T), coordinates)
-    explained = np.einsum("kp,kp->k", covariance.raw.times(orthonormal), orthonormal)
+    root = np.linalg.cholesky(coordinates @ coordinates.T)
+    orthonormal = np.linalg.solve(root, coordinates)
+    within = covariance.raw.times(orthonormal) @ orthonormal.T
+    explained, scores = within.diagonal().copy(), root @ within @ root.T
     functions = space.functions(coordinates)
-    return Components(alpha, eigenvalues, coordinates, values, duals, explained, functions)
+    return Components(alpha, eigenvalues, coordinates, values, duals, explained, scores, functions)

@@ -25,7 +25,7 @@ def _from_version_1(old: Record) -> Record:
         "n_duplicates": 0,
         "axis.reach": (0.0, 1.0),
         "grid.cuts": (),
-        "score_covariance": _score_covariance(old),
+        "components.covariance": _score_covariance(old),
         "spectrum": np.append(spectrum, 0.0)[: len(old["components.values"]) + 1],
         "noise_free": is_sparse,
         "checksums": None,

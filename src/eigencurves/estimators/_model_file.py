@@ -133,7 +133,7 @@ def _try_out(fit: Fit) -> None:
     components, first = fit.components, fit.grid.points[:1]
     count, size = len(components.eigenvalues), len(fit.grid.points)
     shapes = components.values.shape, components.duals.shape, (len(components.gram), len(fit.mean))
-    if set(shapes) != {(count, size)} or fit.score_covariance.shape != (count, count):
+    if set(shapes) != {(count, size)} or components.covariance.shape != (count, count):
         raise ValueError("The arrays do not fit together.")
     summarise(fit)
     components.functions(first)

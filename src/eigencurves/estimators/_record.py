@@ -17,13 +17,12 @@ from eigencurves._spaces.splines import Functions, SplineBasis
 
 Record = dict[str, Any]
 
-_FIT = "column_points mean score_covariance spectrum total_variance noise_variance n_curves"
-_FIT += " noise_free checksums"
+_FIT = "column_points mean spectrum total_variance noise_variance n_curves noise_free checksums"
 _DIAGNOSTICS = "kind converged rough n_duplicates"
 _AXIS = "start length periodic reach"
 _GRID = "points cuts"
 _SETTINGS = "n_components alpha penalty noise knots alpha_as_given"
-_COMPONENTS = "alpha eigenvalues coordinates values duals explained"
+_COMPONENTS = "alpha eigenvalues coordinates values duals explained covariance"
 _MODEL = "nodes remainder error_variance noise unshown least_scale freedom"
 _MODEL_FUNCTIONS = ("mean", "loadings", "detail", "errors")
 # These are null if they are infinite, which JSON cannot say.

@@ -7,7 +7,7 @@ import numpy as np
 from eigencurves._fitting.domain import on_grid
 from eigencurves._fitting.fit import Fit, Outcome
 from eigencurves._fitting.route import OnGrid
-from eigencurves._fitting.scoring import by_curve
+from eigencurves._fitting.scoring import by_curve, expected
 from eigencurves._fitting.survey import Survey
 from eigencurves._inference.missing import excess_influence
 from eigencurves._inference.subsample import Subsample, select
@@ -57,11 +57,14 @@ class Training:
 
 
 def on_points(fit: Fit, values: Array) -> Array:
-    """Functions on the unit grid (..., m) at the user's points. A period may reorder those, and a
-    column that the grid lacks is interpolated."""
+    """Components on the unit grid (..., K, m) at the user's points, which a period may reorder. A
+    column that the grid lacks is interpolated, or outside the domain is the fit's own."""
     unit, flat = fit.axis.unit(fit.points), values.reshape(-1, values.shape[-1])
     chords = fit.grid.chords(unit if fit.axis.periodic else unit.clip(*fit.grid.points[[0, -1]]))
-    return (chords @ flat.T).T.reshape(*values.shape[:-1], -1) / np.sqrt(fit.axis.length)
+    values = (chords @ flat.T).T.reshape(*values.shape[:-1], -1) / np.sqrt(fit.axis.length)
+    if (outside := fit.is_outside(unit)).any():
+        values[..., outside] = fit.components_at(fit.points[outside])
+    return values
 
 
 def band_on_points(fit: Fit, band: Interval) -> Interval:
@@ -88,6 +91,12 @@ def training_weights(outcome: Outcome, form: Form) -> Array:
         found = source_of(form, weights).reduce(Survey.of, Survey.merge).checksums
         if not np.allclose(found, fit.checksums, rtol=1e-7, atol=0):
             raise not_training_data("its values differ")
+    elif fit.diagnostics.kind != "complete":
+        # Without checksums, only curves that are plainly other ones can be told.
+        first = np.asarray(expected(fit, form, fit.components.duals[:1]))[:, 0]
+        square = np.average(first**2, weights=weights) / fit.components.covariance[0, 0]
+        if not 0.4 < square < 1.2:
+            raise not_training_data("its variance differs")
     return weights
 
 

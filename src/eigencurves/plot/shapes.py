@@ -24,8 +24,7 @@ def components(
 
     `which` picks components by their number, from 1.
     """
-    points = style.fine_points(model.points_)
-    shapes = model.eigenfunctions(points)
+    points, _, shapes = _in_domain(model)
     drawn = component_panels(model, which, axes)
     for k, ax in drawn:
         if inference is not None:
@@ -40,8 +39,7 @@ def modes(
 ) -> list[Axes]:
     """The mean, plus and minus each component at `multiple` standard deviations."""
     drawn = component_panels(model, which, axes)
-    points = style.fine_points(model.points_)
-    mean, shapes = fit_of(model).mean_at(points), model.eigenfunctions(points)
+    points, mean, shapes = _in_domain(model)
     for k, ax in drawn:
         _mode(ax, points, mean, np.sqrt(model.explained_variance_[k]) * shapes[k], multiple, k)
     style.legend(drawn[0][1])
@@ -67,6 +65,15 @@ def joint_modes(
             style.point_axis(ax, layouts_of(model)[name].dated)
     style.legend(drawn[0])
     return drawn
+
+
+def _in_domain(model: FPCA) -> tuple[Array, Array, Array]:
+    """Fine points, and the mean and the components there. A line breaks outside the domain."""
+    fit, points = fit_of(model), style.fine_points(model.points_)
+    inside = ~fit.is_outside(fit.axis.unit(points))
+    rows = np.full((1 + model.n_components_, len(points)), np.nan)
+    rows[:, inside] = np.vstack([fit.mean_at(points[inside]), fit.components_at(points[inside])])
+    return points, rows[0], rows[1:]
 
 
 def _mode(ax: Axes, points: Array, mean: Array, deviation: Array, multiple: float, k: int) -> None:

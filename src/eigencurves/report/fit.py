@@ -3,6 +3,7 @@
 import numpy as np
 
 from eigencurves import plot
+from eigencurves._inference.bands import converted
 from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE
 from eigencurves.base import Array, Interval
 from eigencurves.datasets import EL_NINO_FILE
@@ -96,13 +97,15 @@ def components(findings: Findings) -> Section:
 
 def _component(findings: Findings, k: int) -> Section:
     model, inference, curves = findings.model, findings.inference, findings.curves
-    points, shape = model.points_, model.components_[k]
+    fit = fit_of(model)
+    inside = ~fit.is_outside(fit.axis.unit(model.points_))
+    points, shape = model.points_[inside], model.components_[k, inside]
     share = percent(model.explained_variance_ratio_[k])
     sure, caption = "", "The component itself."
     if inference is not None:
         sure = (
             f"With 95% confidence it explains {_range(inference.explained_variance_ratio, k)}. "
-            + words.certainty(points, inference.pointwise, k)
+            + words.certainty(points, converted(inference.pointwise, lambda at: at[k, inside]))
         )
         if rivals := [other + 1 for pair in inference.tied if k in pair for other in pair]:
             others = words.joined(
@@ -120,7 +123,7 @@ def _component(findings: Findings, k: int) -> Section:
     story = words.shape(points, shape, curves.dated) + extremes
     section = Section(f"Component {k + 1}: {share} of the variance", [story, sure])
     labels = findings.axis_labels | {"title": ""}
-    multiple = _visible_multiple(model.mean_, np.sqrt(model.explained_variance_[k]) * shape)
+    multiple = _visible_multiple(model.mean_[inside], np.sqrt(model.explained_variance_[k]) * shape)
     ending = "." if multiple == _MULTIPLES[0] else ", exaggerated so that they show."
     modes = f"The mean, and curves with a high score (solid) and a low one (dashed){ending}"
     with section.picture(modes, **labels) as ax:

@@ -61,11 +61,11 @@ def shape(points: Array, component: Array, dated: bool) -> str:
     )
 
 
-def certainty(points: Array, band: Interval, k: int) -> str:
-    """How well the pointwise `band` fixes component `k`."""
+def certainty(points: Array, band: Interval) -> str:
+    """How well the pointwise `band` fixes a component."""
     steps = np.gradient(points)
-    margins = (band.upper[k] - band.lower[k]) / 2
-    ratio = np.sqrt((margins**2 @ steps) / (band.estimate[k] ** 2 @ steps))
+    margins = (band.upper - band.lower) / 2
+    ratio = np.sqrt((margins**2 @ steps) / (band.estimate**2 @ steps))
     if ratio < 1 / 3:
         verdict = "is well determined"
     elif ratio < 2 / 3:
