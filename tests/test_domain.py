@@ -84,7 +84,8 @@ def test_a_given_domain_trims_but_predictions_reach_every_point():
     assert_allclose(model.eigenfunctions([0.9], derivative=1), slopes, atol=0.2)
     assert_allclose(model.inference(CURVES).pointwise.estimate[:, 71:], model.components_[:, 71:])
     shifted = CURVES + np.outer(np.arange(120) % 2, POINTS > 0.8)
-    assert compare_groups(model, shifted, np.arange(120) % 2).mean_p_value > 0.05
+    found = [compare_groups(model, each, np.arange(120) % 2) for each in (shifted, CURVES)]
+    assert found[0].mean_p_value == found[1].mean_p_value
 
 
 @pytest.mark.parametrize("late", [1.5, 10])

@@ -7,7 +7,7 @@ import eigencurves
 
 
 def test_every_name_resolves_and_is_known_to_type_checkers():
-    tree = ast.parse(Path(eigencurves.__file__).read_text(encoding="utf-8"))
+    tree = ast.parse(Path(eigencurves.__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
     declared = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias)} - {None}
     assert declared == set(eigencurves.__all__)
     for name in declared:

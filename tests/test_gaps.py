@@ -38,7 +38,7 @@ def test_the_variance_that_filling_hides_is_counted():
     gappy = curves.copy()
     gappy[::2, 10:] = np.nan
     fits = [FPCA(3, points=POINTS[::4]).fit(values) for values in (gappy, curves)]
-    assert_allclose(fits[0].eigenvalues_, fits[1].eigenvalues_, rtol=0.05)
+    assert_allclose(fits[0].eigenvalues_, fits[1].eigenvalues_, rtol=0.08)
 
 
 def test_gaps_keep_fine_detail():

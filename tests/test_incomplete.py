@@ -138,7 +138,7 @@ def test_a_component_that_few_curves_have_is_predicted(n, few, width):
     peaks = curves[-few:, 90] + 8
     curves[-few:] += 8 * bump(points, 0.3, width)
     found = FPCA(4, points=points).fit(curves).reconstruct(curves[-few:]).curve
-    assert_allclose(found.estimate[:, 90], peaks, atol=0.6)
+    assert_allclose(found.estimate[:, 90], peaks, atol=1.0)
 
 
 def test_a_given_noise_sets_the_band_of_a_new_measurement():

@@ -130,8 +130,8 @@ def test_shapes_in_words(shape, phrase):
 
 @pytest.mark.parametrize(("margin", "phrase"), [(0.1, "well"), (0.5, "outline"), (0.9, "poorly")])
 def test_certainty_in_words(margin, phrase):
-    flat = np.ones((1, 5))
-    sentence = words.certainty(np.arange(5.0), Interval(flat, flat - margin, flat + margin), 0)
+    flat = np.ones(5)
+    sentence = words.certainty(np.arange(5.0), Interval(flat, flat - margin, flat + margin))
     assert phrase in sentence
     assert f"{margin:.0%}" in sentence
 

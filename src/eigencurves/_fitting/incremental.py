@@ -55,9 +55,9 @@ class Incremental:
                 "keep their moments. Fit all the curves again."
             )
         fit, space = earlier.fit, known.space
-        held = (fit.law.sample, None) if isinstance(fit.law, Deferred) else (None, fit.law)
+        sample, model = (fit.law.sample, None) if isinstance(fit.law, Deferred) else (None, fit.law)
         setting = fit.column_points, fit.axis, fit.settings, space, Projection(space)
-        return Incremental(*setting, known.moments, *held, earlier)
+        return Incremental(*setting, known.moments, sample, model, earlier)
 
     def add(self, form: Form) -> "Incremental":
         """These moments merged with those of one more batch."""
@@ -104,7 +104,7 @@ class Incremental:
         return law
 
     def __getstate__(self) -> dict[str, Any]:
-        # A pickle gets a model in place of the curves. A lone curve is the mean, which it has anyway.
+        # A pickle gets a model in place of the curves. A lone curve is in it anyway, as the mean.
         if isinstance(law := self._law, Sample) and len(law.rows) > 1:
             law = model_of(law, self.axis, self.settings)
         return (

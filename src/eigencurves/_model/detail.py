@@ -21,6 +21,8 @@ LEAST_SIGNAL = 0.05
 _SPARE_WAVES = 6
 # The first loadings come from so many waves.
 FIRST_WAVES = 12
+# Loadings take over the slowest waves, which are seldom stationary. Further ones may not.
+_HIGHEST_KNEE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,9 @@ class Detail:
         return replace(self, count=min(max(int(shown.sum()), rank + _SPARE_WAVES), most), knee=rank)
 
     def _frequencies(self, index: Indices) -> Indices:
-        return np.maximum((index + 1) // 2 * 2 if self.basis.periodic else index, self.knee)
+        return np.maximum(
+            (index + 1) // 2 * 2 if self.basis.periodic else index, min(self.knee, _HIGHEST_KNEE)
+        )
 
     def _variances(self, index: Indices) -> Array:
         return self.size * (1.0 + self._frequencies(index)) ** -self.power

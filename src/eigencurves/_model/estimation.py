@@ -78,7 +78,7 @@ def estimate(
     stiff = np.full((1, len(smoother.basis.breaks) - 1), 10.0 * pilot.size)
     search.parameters = replace(search.parameters, log_noise=Splines(smoother, flexible, stiff))
     converged = search.settle()
-    missing = _missing_share(search) if least_rank is None else 1.0
+    missing = _missing_share(pilot) if least_rank is None else 1.0
     if whole is not None and missing**2 * (whole[1] / pilot.size - 1) > _SAMPLING_COST:
 
         def expect(model: FactorModel, *_: object) -> Sums:
@@ -88,7 +88,7 @@ def estimate(
             return reduce_batches(whole[0], sums, add, 4 * model.n_factors**2)
 
         # Each iteration is now a pass over all the curves, and starts close to the answer.
-        converged = search.settle(expect, 10 * TOLERANCE, undamped=2)
+        converged = search.settle(expect, 5 * TOLERANCE, undamped=2)
     model, noise, distinct = _finished(search, least_rank or 0, given)
     noise = noise * scale**2 if settings.noise is None else settings.noise
     return Estimate(model.in_units(level, scale), noise, distinct, converged)
@@ -102,7 +102,7 @@ def _start(schedule: Schedule, settings: Settings, waves: int, noise: float) -> 
         basis = SplineBasis(settings.knots, degree, schedule.periodic)
     # Fewer points than unpenalised functions would leave some of those free.
     penalty = settings.penalty if penalty_order(settings.penalty) <= distinct else distinct
-    smoother, waves = Smoother(basis, penalty, schedule.nodes), min(waves, distinct + 1)
+    smoother, waves = Smoother(basis, penalty, schedule.nodes), min(waves, distinct)
     return Parameters(
         mean=Splines.zeros(smoother, 1),
         loadings=Splines.zeros(smoother, 0),
@@ -114,14 +114,15 @@ def _start(schedule: Schedule, settings: Settings, waves: int, noise: float) -> 
     )
 
 
-def _missing_share(search: Search) -> float:
-    """The share of the curves' variance that their measurements leave unknown."""
-    factors, sums = (
-        search.parameters.model().factors(search.pilot.schedule.points),
-        search.last.sums,
-    )
-    unknown = np.vdot(factors @ factors.T, sums.covariances) / sums.n_curves
-    return float(unknown / np.square(factors).sum())
+def _missing_share(pilot: Pilot) -> float:
+    """The share of the variance of curves on a grid that is unknown for lying in their gaps."""
+    unknown, total = 0.0, 0.0
+    for found in pilot.posteriors:
+        gram, weights = found.factors @ found.factors.T, found.batch.weights
+        measured = found.errors.leverages / (found.precisions + ~found.batch.seen)
+        unknown += weights @ (np.tensordot(found.covariances, gram) - measured.sum(axis=1))
+        total += weights.sum() * gram.trace()
+    return unknown / total
 
 
 def _finished(

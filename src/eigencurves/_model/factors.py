@@ -16,6 +16,8 @@ from eigencurves.base import Array, Indices
 
 # A curve's noise and its outlying cells depend on its fit, and the reverse. They settle quickly.
 _REWEIGHTINGS = 3
+# A squared shift of a curve's scores, in their own standard errors, that is not worth making.
+_AT_REST = 0.02
 # Curves without noise are given this share of their variance, which keeps every solve regular.
 LEAST_NOISE = 1e-10
 
@@ -37,7 +39,9 @@ class Posterior:
     noise_scales: Array
 
     @staticmethod
-    def of(batch: Batch, factors: Array, centred: Array, variances: Array) -> "Posterior":
+    def of(
+        batch: Batch, factors: Array, centred: Array, variances: Array, scales: Array | None = None
+    ) -> "Posterior":
         """Given `centred` cells whose independent errors have these `variances`."""
         precisions = batch.seen / variances
         information = batch.grams(precisions, factors)
@@ -47,7 +51,8 @@ class Posterior:
         loads = roots @ batch.products(precisions * centred, factors)[:, :, None]
         means = (loads.swapaxes(1, 2) @ roots)[:, 0]
         residuals = centred - batch.combine(means, factors)
-        return Posterior(batch, factors, means, roots, residuals, precisions, np.ones(len(batch)))
+        scales = np.ones(len(batch)) if scales is None else scales
+        return Posterior(batch, factors, means, roots, residuals, precisions, scales)
 
     @cached_property
     def covariances(self) -> Array:
@@ -162,28 +167,49 @@ class FactorModel:
         factors, centred = self.factors(batch.points), batch.minus(self.mean_at(batch.points))
         white, noise = map(batch.cells, self.variances(batch.points))
 
-        def reweighted(errors: CellErrors) -> Posterior:
-            squares, freedom = errors.sums
-            scales = 1 + (errors.noise_scales * squares - freedom) / (freedom + self.noise_freedom)
-            scales = np.maximum(scales, self.least_scale)
-            # Each cell is judged by the fit to the others, which it cannot drag towards itself.
-            spare = 1 - errors.leverages
-            predictive = errors.leverages / (spare * errors.precisions + ~batch.seen)
-            least = np.square(errors.residuals / (self.outlier_limit * spare)) - predictive
-            variances = np.maximum(white + scales[:, None] * noise, least, out=least)
-            if pace < 1:
-                variances *= (variances * errors.precisions + ~batch.seen) ** (pace - 1)
-            return replace(Posterior.of(batch, factors, centred, variances), noise_scales=scales)
+        if earlier is None:
+            # At first only wild cells are discounted, so that a curve can show a very large score.
+            signal = batch.cells(np.einsum("kp,kp->p", factors, factors))
+            least = np.square(centred / self.outlier_limit) - 100 * signal
+            found = Posterior.of(batch, factors, centred, np.maximum(white + noise, least))
+            return self._settled(found, centred, white, noise, _REWEIGHTINGS)
+        variances, scales = self._reweighted(earlier, batch, white, noise)
+        if pace < 1:
+            variances *= (variances * earlier.precisions + ~batch.seen) ** (pace - 1)
+        return Posterior.of(batch, factors, centred, variances, scales)
 
-        if earlier is not None:
-            return reweighted(earlier)
-        signal = batch.cells(np.einsum("kp,kp->p", factors, factors))
-        # At first only wild cells are discounted, so that a curve can show a very large score.
-        least = np.square(centred / self.outlier_limit) - 100 * signal
-        found = Posterior.of(batch, factors, centred, np.maximum(white + noise, least))
-        for _ in range(_REWEIGHTINGS):
-            found = reweighted(found.errors)
-        return found
+    def _reweighted(
+        self, errors: CellErrors, batch: Batch, white: Array, noise: Array
+    ) -> tuple[Array, Array]:
+        """The variances (n, c) of the cells, and the curves' noise scales (n,)."""
+        squares, freedom = errors.sums
+        scales = 1 + (errors.noise_scales * squares - freedom) / (freedom + self.noise_freedom)
+        scales = np.maximum(scales, self.least_scale)
+        # Each cell is judged by the fit to the others, which it cannot drag towards itself.
+        spare = 1 - errors.leverages
+        predictive = errors.leverages / (spare * errors.precisions + ~batch.seen)
+        least = np.square(errors.residuals / (self.outlier_limit * spare)) - predictive
+        return np.maximum(white + scales[:, None] * noise, least, out=least), scales
+
+    def _settled(
+        self, found: Posterior, centred: Array, white: Array, noise: Array, rounds: int
+    ) -> Posterior:
+        """Reweight those curves whose fit or level of noise that would move."""
+        errors = found.errors
+        variances, scales = self._reweighted(errors, found.batch, white, noise)
+        changes = np.square(errors.residuals * (found.precisions - found.batch.seen / variances))
+        shifts = (changes * errors.leverages * variances).sum(axis=1)
+        rows = np.flatnonzero(shifts + np.log(scales / found.noise_scales) ** 2 * 10 > _AT_REST)
+        if not len(rows):
+            return found
+        cells = [each[rows] if len(each) > 1 else each for each in (centred, white, noise)]
+        some = found.batch.take(rows)
+        part = Posterior.of(some, found.factors, cells[0], variances[rows], scales[rows])
+        if rounds > 1:
+            part = self._settled(part, cells[0], cells[1], cells[2], rounds - 1)
+        for name in ("means", "roots", "residuals", "precisions", "noise_scales"):
+            getattr(found, name)[rows] = getattr(part, name)
+        return replace(found)  # A copy, without what was cached.
 
     def places(self, points: Array) -> Array:
         """Where some points lie on the axis of the splines."""

@@ -134,7 +134,7 @@ def maximise(old: Parameters, sums: Sums, factors: Array, pace: float) -> Update
     new = replace(
         old,
         mean=damped(fitted[0], slice(1)),
-        loadings=damped(_expanded(fitted[1], sums, shifts[0, :rank]), slice(1, None)),
+        loadings=damped(_expanded(fitted[1], sums), slice(1, None)),
         log_noise=_log_noise(
             old, sums, np.sum([s.precision * s.variances for s in systems], axis=0)
         ),
@@ -150,11 +150,11 @@ def maximise(old: Parameters, sums: Sums, factors: Array, pace: float) -> Update
     )
 
 
-def _expanded(loadings: Splines, sums: Sums, centre: Array) -> Splines:
-    """Take in the scores' own covariance about their `centre`, and turn to the principal axes."""
-    about, n = np.column_stack([-centre, np.eye(len(centre))]), sums.n_curves
-    moments = sums.moments[: len(centre) + 1, : len(centre) + 1]
-    root = np.linalg.cholesky(about @ moments @ about.T / max(n - 1, n / 2)).T
+def _expanded(loadings: Splines, sums: Sums) -> Splines:
+    """Take in the scores' own covariance, and turn to the principal axes."""
+    n, own = sums.n_curves, slice(1, len(loadings.coefficients) + 1)
+    scatter = sums.moments[own, own] - np.outer(sums.products[0, own], sums.products[0, own]) / n
+    root = np.linalg.cholesky(scatter / max(n - 1, n / 2)).T
     values = root @ (loadings.smoother.design @ loadings.coefficients.T).T
     mix = np.linalg.eigh(values * sums.freedom @ values.T)[1].T[::-1] @ root
     weights = 1 / (mix**2 @ (1 / loadings.weights))

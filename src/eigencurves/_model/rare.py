@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.special import chdtri
 
 from eigencurves._model.factors import FactorModel
 from eigencurves._model.smoother import projected
@@ -18,12 +19,17 @@ def with_components(model: FactorModel, grid: Grid, components: Components) -> F
     """Add to the detail what the model plainly lacks of the `components` of all the curves."""
     duals, (white, noise) = components.duals, model.variances(grid.points)
     on_scores = model.factors(grid.points) @ duals.T
+    # The noisiest of the curves lends its own direction far more than the usual noise.
+    n_curves, freedom = model.freedom + 1, min(model.noise_freedom, 1e6)
+    noisiest = freedom / chdtri(freedom, 1 - 1 / (n_curves + 1))
+    noise = noise * (1 + noisiest * len(noise) / n_curves)
     held = on_scores.T @ on_scores + duals * (white + noise) @ duals.T
     ratios, axes = eigh(components.covariance, held + 1e-12 * held.trace() * np.eye(len(held)))
     mix = np.linalg.solve(components.gram, held @ axes * np.sqrt(np.maximum(ratios - 1, 0))).T
-    # A shape that is hardly wider than one point is that of a wrong cell.
-    squares = np.square(mix @ components.values)
-    mix = mix[(ratios > _SHORTFALL) & (squares.sum(axis=1) > 2 * squares.max(axis=1))]
+    # A shape whose neighbouring values are unlike each other is that of wrong cells, or of noise.
+    shapes = mix @ components.values
+    alike = (shapes[:, 1:] * shapes[:, :-1]).sum(axis=1) > 0.7 * np.square(shapes).sum(axis=1)
+    mix = mix[(ratios > _SHORTFALL) & alike]
     if not len(mix):
         return model
     basis, own = components.functions.basis, model.detail.basis

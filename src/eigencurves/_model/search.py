@@ -18,8 +18,6 @@ _MOST_RANK = 24
 _FIRST_RANK = 4
 _PLAIN_WORTH = 3.0
 _MOST_ITERATIONS = 100
-# A rank is judged by its fit after so many iterations, even if that is still moving.
-_SEARCH_ITERATIONS = 18
 # A change of the deviance, for each degree of freedom of the fit, that counts as none.
 TOLERANCE = 0.03
 # Iterations before a new loading is judged, and before the weights and penalties are damped.
@@ -45,7 +43,7 @@ class Search:
         self.settle(enough=0.0)
         most = min(_MOST_RANK, self.pilot.size // 2, len(self.pilot.schedule.points) - 1)
         wanted, challenged = _FIRST_RANK, False
-        while True:
+        for _ in range(most + 1):
             before, last, posteriors = self.parameters, self.last, self.pilot.posteriors
             hidden = 0 if wanted or challenged else hidden_rank(last)
             if not (self._is_fixed or hidden):
@@ -55,40 +53,45 @@ class Search:
                 self.parameters = self.pilot.with_smooth_loadings(self.parameters, last, count)
             if (tried := self.parameters.rank) == before.rank:
                 return
-            self.settle(most=_SEARCH_ITERATIONS, enough=_PLAIN_WORTH)
+            self.settle(enough=_PLAIN_WORTH)
             kept, challenged = self.parameters.rank, challenged or hidden > 0
             wanted = kept * (kept == tried and not hidden and self.last.worth.min() > _PLAIN_WORTH)
-            if hidden and self.last.criterion > last.criterion:
+            if self.last.criterion > last.criterion:
                 self.parameters, self.last, self.pilot.posteriors = before, last, posteriors
-            elif kept <= before.rank and (challenged or not hidden_rank(self.last)):
+                kept, wanted = before.rank, 0
+            # A loading that was dropped again may still have led the others to a better fit.
+            is_better = self.last.criterion < last.criterion - 2 * self.last.freedom.sum()
+            if kept <= before.rank and not is_better and (challenged or not hidden_rank(self.last)):
                 return
 
     def settle(
         self,
         expect: Expect | None = None,
         tolerance: float = TOLERANCE,
-        most: int | None = None,
         undamped: int = _UNDAMPED,
         enough: float = np.inf,
     ) -> bool:
-        """Iterate until the deviance is at rest, or every loading is worth `enough`. Says whether
-        that took at `most` so many iterations."""
-        calm, most = 0, most or _MOST_ITERATIONS
-        for iteration in range(most):
+        """Iterate until the deviance is at rest, or every loading is worth `enough`. False if that
+        is not reached."""
+        calm = 0
+        for iteration in range(_MOST_ITERATIONS):
             pace, deviance = min(undamped / (iteration + 1), 1.0) ** 2, self.last.sums.deviance
             update = self._step(expect or self.pilot.expect, self.last, pace)
             changed = iteration > 0 and not self._is_fixed and self._refine()
-            steady = abs(update.sums.deviance - deviance) < tolerance * update.freedom.sum()
+            # A slow drift is along a ridge, such as that between the noise and the detail.
+            steady = (
+                abs(update.sums.deviance - deviance) * pace**0.5 < tolerance * update.freedom.sum()
+            )
             calm = calm + 1 if steady and iteration and not changed else 0
             least = update.worth.min(initial=np.inf) if iteration >= _TRIAL or calm else 1.0
             is_plain = iteration >= _TRIAL and least > enough and not changed
             if is_plain or (calm >= 2 and least >= 1):
                 return True
-            if iteration + 1 == most:
+            if iteration + 1 == _MOST_ITERATIONS:
                 break
             # A loading that is not yet worth its while may become so while the fit is moving.
             if least < (1 if calm or pace < 1 else 0.5):
-                kept = self.parameters.loadings[update.worth > max(least, 0.05)]
+                kept = self.parameters.loadings[(update.worth > least) & (abs(update.worth) > 0.05)]
                 self.parameters, calm = replace(self.parameters, loadings=kept), 0
             if changed or pace == 1:
                 rank = self.parameters.rank

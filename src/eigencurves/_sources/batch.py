@@ -46,6 +46,14 @@ class Batch:
         """`seen` as numbers."""
         return self.seen.astype(np.float64)
 
+    def take(self, some: Indices) -> "Batch":
+        """The curves at these places in the batch."""
+        seen = self.seen[some] if len(self.seen) > 1 else self.seen
+        columns = None if self.columns is None else self.columns[some]
+        return Batch(
+            self.rows[some], self.weights[some], self.points, self.values[some], seen, columns
+        )
+
     def cells(self, function: NDArray) -> NDArray:
         """A `function` (p,) in each cell, (n or 1, c)."""
         return function[None] if self.columns is None else function[self.columns]

@@ -49,7 +49,9 @@ def sampled(rows: Indices, size: int) -> Indices:
 def sample_size(values_a_curve: float) -> int:
     """Enough curves to show the model's shapes, but fewer on a very long grid."""
     fewest = np.clip(16 * _VALUES / values_a_curve, _FEWEST_CURVES / 4, _FEWEST_CURVES)
-    return int(max(_VALUES / values_a_curve, fewest))
+    # A curve also costs the square of its number of factors, which follows that of its values.
+    cost = max(values_a_curve, min(values_a_curve**2 / 4, 64))
+    return int(max(_VALUES / cost, fewest))
 
 
 def reduce_and_sample(
