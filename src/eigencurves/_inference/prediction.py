@@ -8,7 +8,7 @@ from eigencurves._fitting.scoring import by_batch
 from eigencurves._inference.bands import band, pointwise_critical
 from eigencurves._model.factors import FactorModel, Posterior, expanded
 from eigencurves._sources.batch import Batch, pointwise_variances
-from eigencurves.base import Array, Interval
+from eigencurves.base import EPSILON, Array, Interval
 from eigencurves.inputs.forms import Form
 
 _NEGLIGIBLE = 1e-4
@@ -38,7 +38,7 @@ def reconstruct(model: FactorModel, form: Form, points: Array, level: float) -> 
         measured = variances + np.outer(found.noise_scales, noise)
         # The curve's own level of noise is an estimate too.
         inverse = 1 / model.freedom + 1 / (model.noise_freedom + found.errors.sums[1])
-        critical = pointwise_critical(level, 1 / inverse)[:, None]
+        critical = pointwise_critical(level, 1 / (inverse + EPSILON))[:, None]
         margins = (critical * np.sqrt(each) for each in (variances, measured))
         return np.stack([mean + found.means @ factors, *margins], axis=1)
 

@@ -129,7 +129,7 @@ def _finished(
     search: Search, least_rank: int, given: float | None
 ) -> tuple[FactorModel, float, int]:
     """The model with its errors, its mean noise, and the number of its distinct components."""
-    update, pilot, parameters = search.last, search.pilot, search.parameters
+    update, pilot, parameters = search.last, search.pilot, search.last.unshrunk
     detail, n_curves = parameters.detail, update.sums.n_curves
     # A component is distinct if it is a loading, or if a curve's own measurements would show it.
     factors = parameters.model().factors(pilot.schedule.points)

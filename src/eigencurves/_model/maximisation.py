@@ -88,6 +88,16 @@ class Update:
         return self.sums.deviance + 2 * float(self.freedom.sum())
 
     @property
+    def unshrunk(self) -> Parameters:
+        """The penalties shrink faint loadings. A step of Fisher scoring restores their sizes."""
+        sums, loadings, own = self.sums, self.parameters.loadings, slice(self.parameters.rank)
+        variances = sums.moments.diagonal()[1:] - sums.products[0, 1:] ** 2 / sums.n_curves
+        excess = variances[own] - (sums.n_curves - 1)
+        sizes = np.sqrt(np.clip(1 + excess / sums.fisher.diagonal()[own], 1, 2))[:, None]
+        restored = replace(loadings, coefficients=sizes * loadings.coefficients)
+        return replace(self.parameters, loadings=restored)
+
+    @property
     def undetected(self) -> float:
         """About the variance of a component that these curves could neither show nor rule out."""
         return 1 / (self.precision * self.sums.n_curves**0.5)
