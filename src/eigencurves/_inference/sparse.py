@@ -72,7 +72,10 @@ def sparse_intervals(
     split = np.hypot(remainder, (remainder + fit.noise_variance) / fit.n_curves**0.5) / 3
     share_errors = np.hypot(np.linalg.norm(on_shares, axis=0), explained * split / total**2)
     margins = at_a_point * np.linalg.norm(on_eigenvalues, axis=0)
-    gap_errors = np.linalg.norm(np.diff(on_eigenvalues), axis=0)
+    leading, parts = eigenvalues[: count + 1] + 1e-300, on_eigenvalues[:, : count + 1]
+    tied = tied_pairs(leading, np.linalg.norm(np.diff(parts), axis=0))
+    # An uncertain eigenvalue would pass for a tie with a far smaller one, but not on the log scale.
+    in_logs = tied_pairs(np.log(leading), np.linalg.norm(np.diff(parts / leading), axis=0))
     return Inference(
         space.grid.points,
         level,
@@ -80,7 +83,7 @@ def sparse_intervals(
         share_interval(explained / total, at_a_point * share_errors),
         band(values, np.array([each.pointwise(level) for each in bands])),
         band(values, np.array([each.simultaneous(level) for each in bands])),
-        tied_pairs(eigenvalues[: count + 1], gap_errors[:count]),
+        tuple(pair for pair in tied if pair in in_logs),
     )
 
 
