@@ -1,5 +1,6 @@
 """What a fit found, whichever kind of curves it came from."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -59,9 +60,9 @@ class Fit:
 
     `column_points` are the columns of the input, in its order and units; for long sparse data they
     are the grid. All else is on the unit axis: `mean` (m,) and `components` on `grid`. These
-    describe the curves as measured, or if `noise_free`, without their noise. The `spectrum`
-    (K + 1,) has neither noise nor smoothing; it is empty unless there is one positive α, whose
-    bias it shows. Incomplete curves have their survey's `checksums`.
+    describe the curves as measured, or if `noise_free`, without their noise. `spectrum` gives K + 1
+    eigenvalues without noise or smoothing, for curves on a grid. Incomplete curves have their
+    survey's `checksums`.
     """
 
     axis: Axis
@@ -70,7 +71,7 @@ class Fit:
     grid: Grid
     mean: Array
     components: Components
-    spectrum: Array
+    spectrum: Callable[[], Array]
     total_variance: float
     noise_variance: float
     n_curves: float

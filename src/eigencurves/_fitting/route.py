@@ -133,7 +133,6 @@ def complete_outcome(
 ) -> Outcome:
     """Of complete curves. Their model is given, or is left to be fitted to a sample."""
     moments, components, grid = found.sample, found.components, found.sample.space.grid
-    is_smoothed = np.ndim(components.alpha) == 0 and components.alpha > 0
     fit = Fit(
         axis,
         settings,
@@ -141,7 +140,7 @@ def complete_outcome(
         grid,
         moments.moments.mean,
         components,
-        moments.spectrum(len(components.values) + 1) if is_smoothed else np.empty(0),
+        partial(moments.spectrum, len(components.values) + 1),
         moments.total_variance,
         moments.noise.variance,
         moments.moments.count,

@@ -1,6 +1,7 @@
 """The components of sparse curves, from their model's noise-free covariance."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def sparse_fit(
         grid,
         model.mean_at(grid.points),
         components,
-        np.empty(0),
+        partial(np.empty, 0),
         float(total),
         estimate.noise,
         survey.weight,

@@ -19,9 +19,8 @@ def estimated_bias_bounds(fitted: Fit) -> EstimatedBiasBounds:
     _check_applies(fitted)
     components, axis, alpha = fitted.components, fitted.axis, float(fitted.alpha)
     # A component that noise hides has at least the variance that was found.
-    variances = np.maximum(
-        fitted.spectrum, np.append(components.eigenvalues * (fitted.spectrum[:-1] == 0), 0)
-    )
+    variances = fitted.spectrum()
+    variances = np.where(variances > 0, variances, np.append(components.eigenvalues, 0))
     k = np.arange(1, len(components.eigenvalues) + 1)
     roughness = roughness_so_far(components.functions, axis, fitted.settings.penalty)
     # Components smoothed until they are straight would promise no bias. But the variance that they

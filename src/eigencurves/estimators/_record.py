@@ -3,6 +3,7 @@
 The names are spelt out here, so that a change to a class cannot change the format in silence.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from eigencurves._spaces.splines import Functions, SplineBasis
 
 Record = dict[str, Any]
 
-_FIT = "column_points mean spectrum total_variance noise_variance n_curves noise_free checksums"
+_FIT = "column_points mean total_variance noise_variance n_curves noise_free checksums"
 _DIAGNOSTICS = "kind converged rough n_duplicates"
 _AXIS = "start length periodic reach"
 _GRID = "points cuts"
@@ -31,6 +32,7 @@ _MODEL_LIMITS = ("noise_freedom", "outlier_limit")
 
 def to_record(fit: Fit) -> Record:
     record, model = of_functions("components.functions", fit.components.functions), fit.model
+    record["spectrum"] = fit.spectrum()
     for prefix, part, names in [
         ("", fit, _FIT),
         ("", fit.diagnostics, _DIAGNOSTICS),
@@ -65,6 +67,7 @@ def from_record(record: Record) -> Fit:
     shapes = functions("components.functions")
     fit = Fit(
         **take("", _FIT),
+        spectrum=partial(np.asarray, left.pop("spectrum")),
         diagnostics=Diagnostics(**take("", _DIAGNOSTICS)),
         axis=Axis(**take("axis.", _AXIS)),
         grid=Grid(**take("grid.", _GRID), periodic=periodic),
