@@ -57,13 +57,11 @@ def grid_of(axis: Axis, points: Array, settings: Settings, survey: Survey | None
     steps, mode = grid.steps, "wrap" if axis.periodic else "reflect"
     runs = sliding_window_view(np.pad(steps, _CUT_NEIGHBOURS, mode), _CUT_NEIGHBOURS).max(axis=1)  # type: ignore[call-overload]
     ratios = steps / np.maximum(runs[: len(steps)], runs[_CUT_NEIGHBOURS + 1 :])
-    margins = (
-        np.minimum(np.arange(len(steps)), np.arange(len(steps))[::-1]) + len(steps) * axis.periodic
-    )
+    order = np.arange(len(steps))
+    margins = np.minimum(order, order[::-1]) + len(steps) * axis.periodic
     empty = np.diff(kept, append=kept[0] + len(unit))[: len(steps)] - 1
-    is_cut = (ratios > _CUT_RATIO) & (margins >= _CUT_NEIGHBOURS) | (ratios > 2.5) & (empty > 1) & (
-        margins > 0
-    )
+    is_cut = (ratios > _CUT_RATIO) & (margins >= _CUT_NEIGHBOURS)
+    is_cut |= (ratios > 2.5) & (empty > 1) & (margins > 0)
     return Grid(grid.points, axis.periodic, tuple(np.flatnonzero(is_cut).tolist()))
 
 
@@ -109,9 +107,8 @@ def _spans(visits: Visits, periodic: bool) -> Array:
     """The shortest stretch (n,) that holds each subject's visits."""
     starts, ends = visits.offsets[:-1], visits.offsets[1:] - 1
     if not periodic:
-        return np.maximum.reduceat(visits.points, starts) - np.minimum.reduceat(
-            visits.points, starts
-        )
+        lasts = np.maximum.reduceat(visits.points, starts)
+        return lasts - np.minimum.reduceat(visits.points, starts)
     points = visits.points[np.lexsort((visits.points, visits.owners))]
     steps = np.diff(points, append=0.0)
     steps[ends] = 0.0

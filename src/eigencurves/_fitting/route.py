@@ -40,6 +40,7 @@ from eigencurves.base import Array
 from eigencurves.inputs.forms import Form, Gridded, no_variation
 from eigencurves.inputs.subjects import GRID_SHARE
 
+# These curves only show what a coarse space leaves out, so a few will do.
 _PILOT_CURVES = 128
 
 
@@ -133,6 +134,11 @@ def complete_outcome(
 ) -> Outcome:
     """Of complete curves. Their model is given, or is left to be fitted to a sample."""
     moments, components, grid = found.sample, found.components, found.sample.space.grid
+    kept = (
+        Deferred(law, axis, settings, grid, components)
+        if isinstance(law, Sample)
+        else with_components(law, grid, components)
+    )
     fit = Fit(
         axis,
         settings,
@@ -145,9 +151,7 @@ def complete_outcome(
         moments.noise.variance,
         moments.moments.count,
         noise_free=False,
-        law=Deferred(law, axis, settings, grid, components)
-        if isinstance(law, Sample)
-        else with_components(law, grid, components),
+        law=kept,
         diagnostics=Diagnostics("complete", rough=found.rough),
     )
     return Outcome(fit, moments)

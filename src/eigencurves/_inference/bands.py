@@ -14,6 +14,7 @@ from scipy.special import expit, logit, ndtr, stdtrit
 
 from eigencurves.base import EPSILON, Array, Indices, Interval
 
+# The coverage of a 95% band then has a simulation error of 0.7 points.
 DRAWS = 1000
 _MOST_MULTIPLIERS = 256
 

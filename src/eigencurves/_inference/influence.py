@@ -16,6 +16,7 @@ from eigencurves._inference.subsample import Subsample
 from eigencurves._solver.covariance import Covariance, HalfSmoother
 from eigencurves.base import Array
 
+# In a space up to this size, a subspace of the components and their neighbours saves little time.
 _LARGEST_EXACT = 160
 _NEIGHBOURS = 8
 # An event too rare to be in the sample can still matter where the curves seem not to vary, as at

@@ -8,6 +8,7 @@ from eigencurves._sources.batch import batches
 from eigencurves.base import Array
 from eigencurves.inputs.forms import Gridded
 
+# Twice the most components that are kept by default.
 _DIRECTIONS = 40
 # Keeps the influence finite in directions that no curve shows.
 _RIDGE = 0.005

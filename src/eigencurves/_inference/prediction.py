@@ -11,6 +11,7 @@ from eigencurves._sources.batch import Batch, pointwise_variances
 from eigencurves.base import EPSILON, Array, Interval
 from eigencurves.inputs.forms import Form
 
+# Below this, all stretches of the axis have met in many curves, and the term only costs time.
 _NEGLIGIBLE = 1e-4
 
 

@@ -18,6 +18,7 @@ from eigencurves.base import Array
 _MOST_PARAMETERS = 600
 _FEWEST_SHAPES, _MOST_SHAPES = 8, 80
 _MOST_ERROR_FACTORS = 12
+# Tenths of the axis show which parts never meet in one curve.
 _STRETCHES = 10
 
 

@@ -17,6 +17,7 @@ from eigencurves._solver.noise import noise_edge
 from eigencurves._sources.batch import Batch
 from eigencurves.base import Array, Indices
 
+# Coarser shapes than this are the detail's job. The second bounds the memory of binned residuals.
 _FEWEST_BINS = 8
 _MOST_BINNED = 2**22
 
@@ -61,11 +62,8 @@ class Pilot:
                 return parameters
             mix = axes.T[-1:] * np.sqrt(np.abs(excess[-1]))
         new = projected(detail.functions.mixed(mix), loadings.smoother.basis).coefficients
-        size, knee = (
-            parameters.detail.size * min(1 / 2, 5 / len(mix) ** 2),
-            parameters.rank + len(mix),
-        )
-        detail = replace(parameters.detail, size=size, knee=knee)
+        size = parameters.detail.size * min(1 / 2, 5 / len(mix) ** 2)
+        detail = replace(parameters.detail, size=size, knee=parameters.rank + len(mix))
         return replace(parameters, loadings=loadings.added(new), detail=detail)
 
     def with_sharp_loadings(self, parameters: Parameters, most: int) -> Parameters:
@@ -163,8 +161,5 @@ def _with_regression(
         new = Splines(smoother, step.coefficients[None], step.weights[None]).moved(basis)
         rounds += basis is smoother.basis
     old = loadings.moved(new.smoother.basis)
-    coefficients, weights = (
-        np.r_[old.coefficients, new.coefficients],
-        np.r_[old.weights, new.weights],
-    )
-    return Splines(old.smoother, coefficients, weights)
+    coefficients = np.r_[old.coefficients, new.coefficients]
+    return Splines(old.smoother, coefficients, np.r_[old.weights, new.weights])

@@ -36,7 +36,6 @@ def with_components(model: FactorModel, grid: Grid, components: Components) -> F
     if not basis.periodic:
         basis = replace(own, breaks=np.union1d(basis.breaks.round(9), own.breaks.round(9)))
     nodes = basis.quadrature(basis.degree + 1)[0]
-    added = mix @ components.functions(
-        nodes if basis.periodic else nodes.clip(*grid.points[[0, -1]])
-    )
+    inside = nodes if basis.periodic else nodes.clip(*grid.points[[0, -1]])
+    added = mix @ components.functions(inside)
     return replace(model, detail=projected(np.vstack([model.detail(nodes), added]), basis))

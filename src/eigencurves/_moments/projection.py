@@ -10,6 +10,7 @@ from eigencurves._spaces.space import Space
 from eigencurves._spaces.splines import scale_rows
 from eigencurves.base import Array
 
+# A run is short enough for a smooth curve to be a low polynomial on it; more runs only cost time.
 _RUN_LENGTH = 16
 _MOST_RUNS = 8
 

@@ -9,6 +9,7 @@ from eigencurves._solver.noise import Noise, noise_edge
 from eigencurves._spaces.spectral import KnotSpace
 from eigencurves.base import Array
 
+# The customary share, and as many components as anyone reads.
 AUTO_SHARE = 0.99
 AUTO_MOST = 20
 _COARSE_VIEWS = (12, 32, 96)

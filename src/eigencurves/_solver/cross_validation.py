@@ -16,6 +16,7 @@ from eigencurves._spaces.space import Space
 from eigencurves._spaces.spectral import SpectralSpace
 from eigencurves.base import Array
 
+# Leaving out a curve turns a component mostly towards its nearest neighbours in the spectrum.
 _NEIGHBOURS = 8
 # Cross-validation now and then smooths far too little. Counting degrees of freedom 1.4 times is the
 # usual guard for smoothing splines, and it lowers the error of components too.

@@ -26,6 +26,7 @@ from eigencurves._threads import serial_blas
 from eigencurves.base import EPSILON, Array, Penalty
 from eigencurves.inputs.forms import no_variation
 
+# Moments take memory in the square of this, in each batch.
 BATCH_RESOLUTION = 1024
 
 

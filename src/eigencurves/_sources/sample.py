@@ -11,6 +11,7 @@ from eigencurves._sources.source import Chunk, InMemory, Merge, Result, Source, 
 from eigencurves.base import Array, Indices
 from eigencurves.inputs.forms import Form
 
+# The search for the model repeats its passes over the sample, so these bound its time.
 _VALUES = 2**15
 _FEWEST_CURVES = 128
 

@@ -8,6 +8,7 @@ import numpy as np
 from eigencurves.base import Array, Penalty
 from eigencurves.inputs.forms import Form, Gridded
 
+# A new visit may fall a little outside the fitted range; past this share of it, nothing is known.
 OVERHANG = 0.05
 
 AnyForm = TypeVar("AnyForm", bound=Form)

@@ -10,6 +10,7 @@ from eigencurves._spaces.spectral import SpectralSpace
 from eigencurves._spaces.splines import degree_for
 from eigencurves.base import Array, Penalty
 
+# Fewer breaks than this save no time.
 COARSEST = 48
 # The next rung of the ladder below, on which a cross-validated α most often ends.
 FIRST_SEARCH = 69
