@@ -189,6 +189,15 @@ def test_only_its_own_untouched_files_are_replaced(capsys):
     assert is_refused("fit in.csv --out mine", "report.html")
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("out", ["eigencurves-in", "new/folder"])
 @pytest.mark.parametrize(
     ("accident", "status"), [("full disk", 2), ("SIGINT", 130), ("SIGTERM", 130)]
