@@ -25,12 +25,16 @@ from eigencurves.base import Array
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """What to tell people of a fit. `rough` is a component that needs more resolution."""
+    """What to tell people of a fit. `rough` is a component that needs more resolution, and
+    `distinct` the number that can be told from noise, if that is known. A robust fit gave
+    `n_discounted` curves under half the usual weight."""
 
     kind: Literal["complete", "gappy", "sparse"]
     converged: bool = True
     rough: int | None = None
     n_duplicates: int = 0
+    distinct: int | None = None
+    n_discounted: int = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -152,7 +152,7 @@ def complete_outcome(
         moments.moments.count,
         noise_free=False,
         law=kept,
-        diagnostics=Diagnostics("complete", rough=found.rough),
+        diagnostics=Diagnostics("complete", rough=found.rough, distinct=moments.distinct),
     )
     return Outcome(fit, moments)
 

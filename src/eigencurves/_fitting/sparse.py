@@ -57,7 +57,7 @@ def sparse_fit(
         survey.weight,
         noise_free=True,
         law=estimate.model,
-        diagnostics=Diagnostics("sparse", estimate.converged),
+        diagnostics=Diagnostics("sparse", estimate.converged, distinct=estimate.distinct),
     )
 
 

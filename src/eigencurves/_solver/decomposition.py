@@ -10,7 +10,7 @@ import numpy as np
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
 from eigencurves._solver.components import Components, solve, solve_each
-from eigencurves._solver.count import check_count, choose_count, without_noise
+from eigencurves._solver.count import check_count, choose_count, distinct_count, without_noise
 from eigencurves._solver.covariance import Covariance
 from eigencurves._solver.cross_validation import Search, choose_alpha
 from eigencurves._solver.noise import Noise, estimate_noise
@@ -101,6 +101,11 @@ class SampleMoments:
             found, self.noise.variance * level, self.space.size / self.moments.count
         )
         return np.append(found, np.zeros(count - len(found)))
+
+    @cached_property
+    def distinct(self) -> int:
+        """The number of directions that can be told from noise."""
+        return distinct_count(self.covariance, self.moments.count, self.noise, 21)
 
     def count(self, settings: Settings) -> int:
         """The number of components that the settings ask for."""

@@ -12,7 +12,6 @@ from eigencurves._fitting import scoring
 from eigencurves._fitting.fit import Fit, Outcome
 from eigencurves._fitting.incremental import Incremental
 from eigencurves._fitting.route import fit_form
-from eigencurves._inference.prediction import Reconstruction, reconstruct
 from eigencurves._inference.result import Inference
 from eigencurves._solver.decomposition import Settings
 from eigencurves._spaces.axis import Axis
@@ -20,6 +19,7 @@ from eigencurves.base import Array
 from eigencurves.estimators import _model_file as model_file
 from eigencurves.estimators._arguments import check_level, make_axis, make_settings, make_weights
 from eigencurves.estimators._bias_bounds import EstimatedBiasBounds, estimated_bias_bounds
+from eigencurves.estimators._curve_model import CurveModelMixin
 from eigencurves.estimators._diagnostics import warn_of_fit, warn_of_ties
 from eigencurves.estimators._smoothing_path import SmoothingPath, smoothing_path
 from eigencurves.estimators._summary import Summary, summarise
@@ -29,7 +29,7 @@ from eigencurves.inputs.forms import Form
 from eigencurves.inputs.points import as_points
 
 
-class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Smoothed functional principal component analysis, by Silverman's method.
 
     `X` is an array or a frame with one curve a row and NaN for gaps, or `Curves`.
@@ -143,16 +143,6 @@ class FPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f"derivative={derivative!r} must be a whole number from 0.")
         where = as_points(points if np.ndim(points) else [points])
         return self._fitted.components_at(where, int(derivative))
-
-    def reconstruct(self, X: Any, points: Any = None, level: float = 0.95) -> Reconstruction:
-        """Each subject's underlying `.curve` and a new `.observation` of it, as intervals of shape
-        (n, points), by default on `points_`."""
-        check_level(level)
-        where = (
-            self.points_ if points is None else as_points(points if np.ndim(points) else [points])
-        )
-        axis, form = self._fitted.axis, form_of(self, X)
-        return reconstruct(self._fitted.model, axis.rescale(form), axis.unit(where), level)
 
     def inference(
         self, X: Any, level: float = 0.95, target: str = "population", rng: Any = 0

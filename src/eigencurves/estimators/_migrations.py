@@ -23,6 +23,8 @@ def _from_version_1(old: Record) -> Record:
         "converged": True,
         "rough": None,
         "n_duplicates": 0,
+        "distinct": None,
+        "n_discounted": 0,
         "axis.reach": (0.0, 1.0),
         "grid.cuts": (),
         "components.covariance": _score_covariance(old),

@@ -19,7 +19,7 @@ from eigencurves._spaces.splines import Functions, SplineBasis
 Record = dict[str, Any]
 
 _FIT = "column_points mean total_variance noise_variance n_curves noise_free checksums"
-_DIAGNOSTICS = "kind converged rough n_duplicates"
+_DIAGNOSTICS = "kind converged rough n_duplicates distinct n_discounted"
 _AXIS = "start length periodic reach"
 _GRID = "points cuts"
 _SETTINGS = "n_components alpha penalty noise knots alpha_as_given"
