@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,9 +13,11 @@ from eigencurves._fitting.survey import Survey
 from eigencurves._model.estimation import estimate
 from eigencurves._model.factors import FactorModel
 from eigencurves._model.rare import with_components
+from eigencurves._moments.screen import Screen, WrongCells
 from eigencurves._solver.components import Components
+from eigencurves._solver.count import Stop
 from eigencurves._solver.decomposition import SampleMoments, Settings
-from eigencurves._sources.sample import Sample
+from eigencurves._sources.sample import Sample, sample_size
 from eigencurves._sources.source import Chunk
 from eigencurves._spaces.axis import OVERHANG, Axis
 from eigencurves._spaces.grid import Grid
@@ -25,16 +27,20 @@ from eigencurves.base import Array
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """What to tell people of a fit. `rough` is a component that needs more resolution, and
+    """What to tell people of a fit, such as what put a `stop` to its components.
+
+    `rough` is a component that needs more resolution, and
     `distinct` the number that can be told from noise, if that is known. A robust fit gave
     `n_discounted` curves under half the usual weight."""
 
     kind: Literal["complete", "gappy", "sparse"]
+    stop: Stop | None
     converged: bool = True
     rough: int | None = None
     n_duplicates: int = 0
     distinct: int | None = None
     n_discounted: int = 0
+    wrong: WrongCells = field(default_factory=WrongCells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +69,11 @@ class Fit:
     """All that a model file keeps.
 
     `column_points` are the columns of the input, in its order and units; for long sparse data they
-    are the grid. All else is on the unit axis: `mean` (m,) and `components` on `grid`. These
+    are the grid. All else is on the unit axis: the plain `mean` (m,), the `smooth_mean` (m,)
+    and the `components` on `grid`. These
     describe the curves as measured, or if `noise_free`, without their noise. `spectrum` gives K + 1
     eigenvalues without noise or smoothing, for curves on a grid. Incomplete curves have their
-    survey's `checksums`.
+    survey's `checksums`. If the curves had wrong cells, their `screen` serves new ones too.
     """
 
     axis: Axis
@@ -74,6 +81,7 @@ class Fit:
     column_points: Array
     grid: Grid
     mean: Array
+    smooth_mean: Callable[[], Array]
     components: Components
     spectrum: Callable[[], Array]
     total_variance: float
@@ -83,6 +91,7 @@ class Fit:
     law: FactorModel | Deferred
     diagnostics: Diagnostics
     checksums: Array | None = None
+    screen: Screen | None = None
 
     @property
     def model(self) -> FactorModel:
@@ -119,16 +128,18 @@ class Fit:
         after = unit > max(last, 1) + (OVERHANG if high == 1 else 0) + 1e-9
         return before | after | self.grid.is_cut(unit)
 
-    def mean_at(self, points: Array) -> Array:
-        """The mean at points in the user's units, (points,)."""
-        unit, level = self.axis.unit(points), self.mean.mean()
-        places = np.searchsorted(self.grid.points[:-1], unit)
-        if np.array_equal(self.grid.points[places], unit):
-            return self.mean[places]
-        mean = level + self.grid.interpolate(self.mean[None] - level)(unit)[0]
+    def mean_at(self, points: Array, derivative: int = 0) -> Array:
+        """The smooth mean or a derivative at points, (points,), all in the user's units."""
+        unit, values = self.axis.unit(points), self.smooth_mean()
+        places, level = np.searchsorted(self.grid.points[:-1], unit), values.mean()
+        if not derivative and np.array_equal(self.grid.points[places], unit):
+            return values[places]
+        # A cubic through the values would have a jagged second derivative.
+        through = self.grid.interpolate(values[None] - level, 5 if derivative > 1 else 3)
+        mean = through(unit, derivative)[0] + level * (not derivative)
         if (outside := self.is_outside(unit)).any():
-            mean[outside] = self.model.mean_at(unit[outside])
-        return mean
+            mean[outside] = _differentiated(self.model.mean_at, unit[outside], derivative)
+        return mean / self.axis.length**derivative
 
     def components_at(self, points: Array, derivative: int = 0) -> Array:
         """The components or a derivative, (K, points), all in the user's units. Outside the domain
@@ -141,8 +152,7 @@ class Fit:
         if (outside := self.is_outside(unit)).any():
             factors = self.model.population.factors
             on_scores = factors(self.grid.points) @ components.duals.T
-            around = unit[outside] + 1e-3 * (np.arange(derivative + 1) - derivative / 2)[:, None]
-            there = np.diff([factors(each) for each in around], derivative, 0)[0] * 1e3**derivative
+            there = _differentiated(factors, unit[outside], derivative)
             slopes = np.linalg.lstsq(on_scores, there, rcond=1e-6)[0]
             values[:, outside] = components.gram @ slopes
         return values / self.axis.length ** (derivative + 0.5)
@@ -162,8 +172,14 @@ class Outcome:
     weights: Array | None = None
 
 
+def _differentiated(function: Callable[[Array], Array], points: Array, derivative: int) -> Array:
+    around = points + 1e-3 * (np.arange(derivative + 1) - derivative / 2)[:, None]
+    return np.diff([function(each) for each in around], derivative, 0)[0] * 1e3**derivative
+
+
 @serial_blas()
 def model_of(sample: Sample, axis: Axis, settings: Settings) -> FactorModel:
     """Of a sample of curves on a grid, in the user's units."""
+    sample = sample.thinned(sample_size(len(sample.curves.points)))
     schedule = Survey.of(Chunk(sample.curves, sample.weights)).schedule(axis, is_grid=True)
     return estimate(replace(sample, curves=axis.rescale(sample.curves)), schedule, settings).model

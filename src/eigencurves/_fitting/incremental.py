@@ -7,16 +7,19 @@ import numpy as np
 
 from eigencurves._fitting.domain import grid_of
 from eigencurves._fitting.fit import Deferred, Outcome, model_of
-from eigencurves._fitting.route import complete_outcome, first_pass
+from eigencurves._fitting.on_grid import OnGrid, first_pass, first_projection
+from eigencurves._fitting.route import complete_outcome
 from eigencurves._model.factors import FactorModel
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
+from eigencurves._moments.screen import Screen
 from eigencurves._solver.decomposition import (
     SampleMoments,
     Settings,
     decompose_sample,
     single_space,
 )
+from eigencurves._solver.noise_profile import Profile
 from eigencurves._sources.dask_arrays import source_of
 from eigencurves._sources.sample import Sample
 from eigencurves._spaces.axis import Axis
@@ -29,7 +32,8 @@ from eigencurves.inputs.forms import Form, Gridded, require_finite
 class Incremental:
     """The moments of the batches seen so far, in a space that the `settings` fixed before the
     first, and a sample of their curves. They may go on from an `earlier` fit. Curves that are
-    no longer held have left their `model`."""
+    no longer held have left their `model` and the `profile` of their noise. The `screen` is the
+    latest that found wrong cells."""
 
     column_points: Array
     axis: Axis
@@ -40,11 +44,13 @@ class Incremental:
     sample: Sample | None = None
     model: FactorModel | None = None
     earlier: Outcome | None = None
+    screen: Screen | None = None
+    profile: Profile | None = None
 
     @staticmethod
     def start(column_points: Array, axis: Axis, settings: Settings) -> "Incremental":
         space = single_space(grid_of(axis, column_points, settings), settings)
-        return Incremental(column_points, axis, settings, space, Projection(space))
+        return Incremental(column_points, axis, settings, space, first_projection(space, settings))
 
     @staticmethod
     def after(earlier: Outcome) -> "Incremental":
@@ -56,8 +62,16 @@ class Incremental:
             )
         fit, space = earlier.fit, known.space
         sample, model = (fit.law.sample, None) if isinstance(fit.law, Deferred) else (None, fit.law)
-        setting = fit.column_points, fit.axis, fit.settings, space, Projection(space)
-        return Incremental(*setting, known.moments, sample, model, earlier)
+        setting = (
+            fit.column_points,
+            fit.axis,
+            fit.settings,
+            space,
+            first_projection(space, fit.settings),
+        )
+        return Incremental(
+            *setting, known.moments, sample, model, earlier, fit.screen, known.noise.profile
+        )
 
     def add(self, form: Form) -> "Incremental":
         """These moments merged with those of one more batch."""
@@ -65,16 +79,16 @@ class Incremental:
         if not isinstance(form, Gridded) or not np.array_equal(form.points, columns):
             raise ValueError("partial_fit needs every batch on the same grid. Use fit instead.")
         source = source_of(form, first=0 if self.moments is None else round(self.moments.count))
-        grid = self.space.grid
-        moments, sample = first_pass(source, self.axis, self.projection, grid, len(columns))
+        moments, sample = first_pass(source, self.axis, self.projection)
         if moments is None:
             require_finite(form)
             raise ValueError("partial_fit needs complete curves. With NaN, use fit.")
+        sample = sample if self.sample is None else self.sample.merge(sample)
+        batch = OnGrid(source, self.axis, self.space.grid, sample)
+        batch, moments = batch.screened(self.projection, moments)
         if self.moments is not None:
             moments = self.moments.merge(moments, self.projection)
-        return replace(
-            self, moments=moments, sample=(self.sample and self.sample.merge(sample)) or sample
-        )
+        return replace(self, moments=moments, sample=sample, screen=batch.screen or self.screen)
 
     def fit(self, settings: Settings) -> Outcome:
         assert self.moments is not None
@@ -85,14 +99,26 @@ class Incremental:
                     f"`{name}` has changed since the first batch, whose moments depend on it. "
                     "Set it back, or start again with a new model."
                 )
-        found = decompose_sample(SampleMoments.of(self.space, self.moments, settings), settings)
-        outcome = complete_outcome(found, self._law, self.column_points, self.axis, settings)
+        found = decompose_sample(
+            SampleMoments.of(self.space, self.moments, settings, self._profile), settings
+        )
+        outcome = complete_outcome(
+            found, self._law, self.screen, self.column_points, self.axis, settings
+        )
         if self.earlier is None:
             return outcome
-        before, weights = self.earlier.fit, self.earlier.weights
+        before, weights = self.earlier.fit.diagnostics, self.earlier.weights
         if weights is not None:
             weights = np.r_[weights, np.ones(round(self.moments.count - weights.sum()))]
-        fit = replace(outcome.fit, diagnostics=replace(before.diagnostics, rough=found.rough))
+        fit = replace(
+            outcome.fit,
+            diagnostics=replace(
+                outcome.fit.diagnostics,
+                kind=before.kind,
+                converged=before.converged,
+                n_duplicates=before.n_duplicates,
+            ),
+        )
         return Outcome(fit, outcome.moments, weights)
 
     @property
@@ -103,10 +129,19 @@ class Incremental:
         assert law is not None
         return law
 
+    def _profile(self) -> Profile:
+        """Of the held curves, unless others were more."""
+        held = 0 if self.sample is None else len(self.sample.rows)
+        if self.profile is not None and len(self.profile.weights) > held:
+            return self.profile
+        assert self.sample is not None
+        source, grid = source_of(self.sample.curves), self.space.grid
+        return OnGrid(source, self.axis, grid, self.sample, screen=self.screen).examples.profile()
+
     def __getstate__(self) -> dict[str, Any]:
         # A pickle gets a model in place of the curves. A lone curve is in it anyway, as the mean.
-        if isinstance(law := self._law, Sample) and len(law.rows) > 1:
-            law = model_of(law, self.axis, self.settings)
-        return (
-            vars(self) if isinstance(law, Sample) else vars(self) | {"sample": None, "model": law}
-        )
+        if isinstance(law := self._law, Sample) and len(law.rows) < 2:
+            return vars(self)
+        model = model_of(law, self.axis, self.settings) if isinstance(law, Sample) else law
+        profile = self._profile() if self.sample or self.profile else None
+        return vars(self) | {"sample": None, "model": model, "profile": profile}

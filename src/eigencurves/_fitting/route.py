@@ -4,79 +4,38 @@ Complete curves take one pass. Any others are first given a model. Those that fi
 then keep their measurements, and the model fills the gaps; sparse ones have the model's covariance.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from eigencurves._fitting.domain import grid_of, on_grid, require_identified, shown_domain
+from eigencurves._fitting.domain import grid_of, require_identified, shown_domain
 from eigencurves._fitting.fit import Deferred, Diagnostics, Fit, Outcome
+from eigencurves._fitting.mean import SmoothMean
+from eigencurves._fitting.on_grid import OnGrid, first_pass, first_projection
 from eigencurves._fitting.sparse import sparse_fit
 from eigencurves._fitting.survey import Survey
 from eigencurves._model.estimation import Estimate, estimate
 from eigencurves._model.factors import LEAST_NOISE, FactorModel
-from eigencurves._model.filling import expected_moments, filled
 from eigencurves._model.rare import with_components
-from eigencurves._moments.complete import chunk_moments, complete_moments, merged
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
+from eigencurves._moments.screen import Screen
 from eigencurves._solver.count import check_count
 from eigencurves._solver.decomposition import (
     Decomposition,
     SampleMoments,
     Settings,
-    decompose,
     first_space,
 )
 from eigencurves._sources.dask_arrays import source_of
-from eigencurves._sources.sample import Sample, draw, reduce_and_sample, sample_size, sampled
-from eigencurves._sources.source import Chunk, Prepared, Source
+from eigencurves._sources.sample import Sample, draw
+from eigencurves._sources.source import Prepared, Source
 from eigencurves._spaces.axis import Axis
-from eigencurves._spaces.grid import Grid
-from eigencurves._spaces.space import Space
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array
 from eigencurves.inputs.forms import Form, Gridded, no_variation
 from eigencurves.inputs.subjects import GRID_SHARE
-
-# These curves only show what a coarse space leaves out, so a few will do.
-_PILOT_CURVES = 128
-
-
-@dataclass(frozen=True, eq=False)
-class OnGrid:
-    """A `source` of curves in the user's units, as seen on a `grid` of the `axis`. If they have
-    gaps, a `model` fills them."""
-
-    source: Source
-    axis: Axis
-    grid: Grid
-    model: FactorModel | None = None
-
-    def moments(self, projection: Projection) -> Moments:
-        if self.model is not None:
-            unit = Prepared(self.source, self.axis.rescale)
-            return expected_moments(unit, self.model, projection, self.grid)
-        cropped = Prepared(self.source, partial(on_grid, self.axis, self.grid))
-        if (moments := complete_moments(cropped, projection)) is None:
-            raise ValueError("The curves changed while they were being read. Fit a copy of them.")
-        return moments
-
-    def moments_in(self, space: Space, settings: Settings) -> SampleMoments:
-        return SampleMoments.of(space, self.moments(Projection(space)), settings)
-
-    def values(self, form: Form) -> Array:
-        """A few of the curves, without gaps, (n, m)."""
-        if self.model is not None:
-            return filled(self.axis.rescale(form), self.model, self.grid)
-        return np.asarray(on_grid(self.axis, self.grid, form).rows(slice(None)), dtype=np.float64)
-
-    def decompose(
-        self, settings: Settings, pilot: Callable[[], Array], first: SampleMoments | None = None
-    ) -> Decomposition:
-        first = first or self.moments_in(first_space(self.grid, settings), settings)
-        return decompose(first, settings, self.moments, pilot)
 
 
 def fit_form(form: Form, axis: Axis, settings: Settings, weights: Array | None = None) -> Outcome:
@@ -93,11 +52,11 @@ def fit_source(source: Source, columns: Array | None, axis: Axis, settings: Sett
     sample = None
     if columns is not None:
         grid = grid_of(axis, columns, settings)
-        space = first_space(grid, settings)
-        moments, sample = first_pass(source, axis, Projection(space), grid, len(columns))
+        projection = first_projection(first_space(grid, settings), settings)
+        moments, sample = first_pass(source, axis, projection)
         if moments is not None:
-            first = SampleMoments.of(space, moments, settings)
-            return _fit_on_grid(OnGrid(source, axis, grid), columns, settings, sample, first=first)
+            curves = OnGrid(source, axis, grid, sample)
+            return _fit_on_grid(curves, columns, settings, (projection, moments))
     survey = source.reduce(Survey.of, Survey.merge)
     if axis.provisional:
         axis = shown_domain(axis, survey)
@@ -109,28 +68,22 @@ def fit_source(source: Source, columns: Array | None, axis: Axis, settings: Sett
         fit = sparse_fit(found, survey, axis, settings, grid, columns)
         return Outcome(replace(fit, checksums=survey.checksums))
     if not axis.periodic and on_it == survey.n_curves:
-        return _fit_on_grid(OnGrid(source, axis, grid), columns, settings, sample)
+        return _fit_on_grid(OnGrid(source, axis, grid, sample), columns, settings)
     found = _estimate(source, survey, axis, settings, is_sparse=False)
-    outcome = _fit_on_grid(OnGrid(source, axis, grid, found.model), columns, settings, sample)
+    outcome = _fit_on_grid(OnGrid(source, axis, grid, sample, found.model), columns, settings)
     _refuse_artefacts(outcome.fit)
     diagnostics = replace(outcome.fit.diagnostics, kind="gappy", converged=found.converged)
     fit = replace(outcome.fit, diagnostics=diagnostics, checksums=survey.checksums)
     return replace(outcome, fit=fit)
 
 
-def first_pass(
-    source: Source, axis: Axis, projection: Projection, grid: Grid, n_columns: int
-) -> tuple[Moments | None, Sample]:
-    """The moments of curves if they are complete on the `grid`, and a sample of them."""
-
-    def work(chunk: Chunk) -> Moments | None:
-        return chunk_moments(projection, replace(chunk, curves=on_grid(axis, grid, chunk.curves)))
-
-    return reduce_and_sample(source, work, partial(merged, projection), sample_size(n_columns))
-
-
 def complete_outcome(
-    found: Decomposition, law: FactorModel | Sample, columns: Array, axis: Axis, settings: Settings
+    found: Decomposition,
+    law: FactorModel | Sample,
+    screen: Screen | None,
+    columns: Array,
+    axis: Axis,
+    settings: Settings,
 ) -> Outcome:
     """Of complete curves. Their model is given, or is left to be fitted to a sample."""
     moments, components, grid = found.sample, found.components, found.sample.space.grid
@@ -139,12 +92,16 @@ def complete_outcome(
         if isinstance(law, Sample)
         else with_components(law, grid, components)
     )
+    plain, noise = moments.moments.mean, moments.noise.on(grid) / moments.moments.effective_count
     fit = Fit(
         axis,
         settings,
         columns,
         grid,
-        moments.moments.mean,
+        plain,
+        SmoothMean(
+            grid, plain, noise * (not settings.takes_curves_as_given), settings.penalty, components
+        ),
         components,
         partial(moments.spectrum, len(components.values) + 1),
         moments.total_variance,
@@ -152,7 +109,14 @@ def complete_outcome(
         moments.moments.count,
         noise_free=False,
         law=kept,
-        diagnostics=Diagnostics("complete", rough=found.rough, distinct=moments.distinct),
+        diagnostics=Diagnostics(
+            "complete",
+            found.stop,
+            rough=found.rough,
+            distinct=moments.distinct,
+            wrong=moments.moments.wrong,
+        ),
+        screen=screen,
     )
     return Outcome(fit, moments)
 
@@ -161,14 +125,17 @@ def _fit_on_grid(
     curves: OnGrid,
     columns: Array,
     settings: Settings,
-    sample: Sample,
-    first: SampleMoments | None = None,
+    read: tuple[Projection, Moments] | None = None,
 ) -> Outcome:
-    def pilot() -> Array:
-        return curves.values(sample.curves.take(sampled(sample.rows, _PILOT_CURVES)))
-
-    found = curves.decompose(settings, pilot, first)
-    return complete_outcome(found, curves.model or sample, columns, curves.axis, settings)
+    """The curves may have been `read` once already."""
+    projection = read[0] if read else first_projection(first_space(curves.grid, settings), settings)
+    curves, moments = curves.screened(projection, read[1] if read else curves.moments(projection))
+    first = SampleMoments.of(projection.space, moments, settings, curves.examples.profile)
+    law = curves.model or curves.sample
+    assert law is not None
+    return complete_outcome(
+        curves.decompose(settings, first), law, curves.screen, columns, curves.axis, settings
+    )
 
 
 def _estimate(

@@ -44,12 +44,16 @@ def by_curve(
     if isinstance(form, Gridded) and is_dask(form.values):
         return map_curves(form, lambda part: by_curve(fit, part, width, read, linear), width)
     results, grid = np.full((len(form), width), np.nan), fit.grid
+
+    def centred(curves: Array) -> Array:
+        return (curves if fit.screen is None else fit.screen.cleaned(curves)[0]) - fit.mean
+
     if (whole := _on_whole_grid(fit, form)) is not None and len(form):
 
         def complete(chunk: slice) -> Array:
             part = on_grid(fit.axis, grid, whole.part(chunk))
             with np.errstate(invalid="ignore", over="ignore"):
-                return np.vstack([read(part.rows(block) - fit.mean) for block in part.blocks()])
+                return np.vstack([read(centred(part.rows(block))) for block in part.blocks()])
 
         results = np.vstack(list(in_parallel(complete, whole.blocks(_CHUNK_CELLS))))
     rest = np.flatnonzero(~np.isfinite(results).all(axis=1))
@@ -59,7 +63,7 @@ def by_curve(
 
     def incomplete(batch: Batch) -> Array:
         if not fit.noise_free:
-            return read(Filling(model, grid, batch).curves - fit.mean)
+            return read(centred(Filling(model, grid, batch).curves))
         means, factors = model.condition(batch).means, model.factors(grid.points)
         return means @ read(factors) if linear else read(means @ factors)
 

@@ -11,7 +11,7 @@ from eigencurves._model.estimation import Estimate
 from eigencurves._model.factors import LEAST_NOISE, FactorModel
 from eigencurves._moments.scatter import Scatter
 from eigencurves._solver.components import solve, solve_each
-from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE, count_for_share
+from eigencurves._solver.count import Count, automatic_count, count_for_share
 from eigencurves._solver.covariance import Covariance
 from eigencurves._solver.decomposition import Settings, single_space
 from eigencurves._spaces.axis import Axis
@@ -33,10 +33,14 @@ def sparse_fit(
     factors = model.factors(grid.points) * np.sqrt(grid.weights)
     variances = np.linalg.svd(factors, compute_uv=False) ** 2
     total = variances.sum() + float(model.variances(grid.points)[0] @ grid.weights)
-    if not isinstance(count := wanted, int):
-        count = count_for_share(variances, total, count or AUTO_SHARE)
-        count = min(count, int((variances > 100 * LEAST_NOISE * total).sum()))
-        count = max(count if wanted else min(count, estimate.distinct, AUTO_MOST), 1)
+    held = max(int((variances > 100 * LEAST_NOISE * total).sum()), 1)
+    if wanted is None:
+        counted = automatic_count(variances[:held], total, estimate.distinct)
+    elif isinstance(wanted, float):
+        counted = Count(count_for_share(variances[:held], total, wanted), "share")
+    else:
+        counted = Count(wanted, "given")
+    count, mean = counted.kept, model.mean_at(grid.points)
     alphas = np.zeros(count) + (0.0 if isinstance(alpha, str) else alpha)
     covariance = model_covariance(model, grid, replace(settings, n_components=count, alpha=alphas))
     floor = 100 * LEAST_NOISE * total
@@ -49,7 +53,8 @@ def sparse_fit(
         settings,
         axis.start + axis.length * grid.points if columns is None else columns,
         grid,
-        model.mean_at(grid.points),
+        mean,
+        partial(np.asarray, mean),
         components,
         partial(np.empty, 0),
         float(total),
@@ -57,7 +62,9 @@ def sparse_fit(
         survey.weight,
         noise_free=True,
         law=estimate.model,
-        diagnostics=Diagnostics("sparse", estimate.converged, distinct=estimate.distinct),
+        diagnostics=Diagnostics(
+            "sparse", counted.stop, estimate.converged, distinct=estimate.distinct
+        ),
     )
 
 

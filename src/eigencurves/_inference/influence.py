@@ -29,7 +29,7 @@ class Influence:
     """One component, with unit `coordinates` (size,), and each curve's part in the errors of its
     eigenvalue (c,) and its coordinates (c, size). Squares of such parts sum to variances.
 
-    `unit_noise` is what unit white noise adds to the eigenvalue, and `bias` what sampling adds, to
+    `removed` is the noise that was taken off the eigenvalue, and `bias` what sampling adds, to
     second order. `gap` is the distance to the next eigenvalue.
     """
 
@@ -37,7 +37,7 @@ class Influence:
     coordinates: Array
     on_eigenvalue: Array
     on_coordinates: Array
-    unit_noise: float
+    removed: float
     bias: float
     gap: float
     gap_error: float
@@ -124,9 +124,10 @@ class _Step:
         along = moves @ coordinates
         moves -= np.multiply(along[:, None], coordinates, out=np.empty_like(moves))
         moves /= norm
-        dual = self.space.duals(shape[None])[0]
+        variances = self.whole.covariance.removed
+        removed = 0.0 if variances is None else self.space.duals(shape[None])[0] ** 2 @ variances
         return Influence(
-            eigenvalue, coordinates, on_eigenvalue + shift, moves, dual @ dual, bias, *self._gap(k)
+            eigenvalue, coordinates, on_eigenvalue + shift, moves, removed, bias, *self._gap(k)
         )
 
     def _rotations(self, k: int, perturbations: Array) -> tuple[Array, float]:

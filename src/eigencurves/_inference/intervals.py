@@ -30,14 +30,6 @@ from eigencurves._spaces.spectral import KnotSpace
 from eigencurves.base import Array, Interval, Penalty
 
 
-class NoiseFree(Covariance):
-    """A covariance less the whole of the noise's term: no level of it is left in."""
-
-    @property
-    def noise_level(self) -> float:  # type: ignore[override]
-        return 0.0
-
-
 def for_population(
     sample: SampleMoments,
     curves: Subsample,
@@ -49,12 +41,15 @@ def for_population(
     """Intervals for the noise-free, unsmoothed process, given an `alpha` that suits estimation."""
     space, noise = sample.space, sample.noise
     alpha = _undersmoothed(alpha, len(fitted.values), space.penalty, curves.n_curves)
-    linear = Linearisation(NoiseFree(space, sample.covariance.raw, noise.variance), curves)
+    linear = Linearisation(
+        Covariance(space, sample.covariance.raw, noise.on(space.grid) if noise.variance else None),
+        curves,
+    )
     influences, multipliers = linear.influences(alpha, len(fitted.values)), Multipliers(rng)
     found = [linear.with_bands(each, multipliers) for each in influences]
     values = space.values(np.array([each.coordinates for each, _ in found]))
     values[np.einsum("km,km->k", values, fitted.duals) < 0] *= -1
-    removed = noise.variance * np.array([each.unit_noise for each, _ in found])
+    removed = np.array([each.removed for each, _ in found])
     # Undoing the repulsion of near ties can swap them; they are pooled instead.
     unbiased = [each.eigenvalue - each.bias for each, _ in found]
     eigenvalues = np.maximum(isotonic_regression(unbiased, increasing=False).x, 0.0)

@@ -26,11 +26,23 @@ def expected_moments(
     return reduce_batches(source, work, merge, max(model.n_factors**2, len(grid.points)))
 
 
-def filled(form: Form, model: FactorModel, grid: Grid) -> Array:
-    """A few curves on the grid, (n, m), with each gap at its conditional mean."""
-    curves = np.empty((len(form), len(grid.points)))
+def filled(form: Form, model: FactorModel, grid: Grid, noisy: bool = False) -> Array:
+    """A few curves on the grid, (n, m), with each gap at its conditional mean. If `noisy`, gaps also
+    get a draw of the curve's noise, so that they look like measurements."""
+    curves, variances = np.empty((2, len(form), len(grid.points)))
+    white, noise = model.population.variances(grid.points)
     for batch in batches(form, width=model.n_factors**2):
-        curves[batch.rows] = Filling(model.population, grid, batch).curves
+        filling = Filling(model.population, grid, batch)
+        curves[batch.rows] = filling.curves
+        variances[batch.rows] = filling.gaps * (
+            white + np.outer(filling.posterior.noise_scales, noise)
+        )
+    if noisy:
+        # Dealing the draws by rank keeps the order of the curves from mattering.
+        order = np.argsort(curves @ (2 + np.sin(7 * grid.points)))
+        curves[order] += np.sqrt(variances[order]) * np.random.default_rng(0).normal(
+            size=curves.shape
+        )
     return curves
 
 
@@ -57,7 +69,9 @@ class Filling:
 def _of_batch(model: FactorModel, projection: Projection, grid: Grid, batch: Batch) -> Moments:
     filling, weights = Filling(model, grid, batch), batch.weights
     gaps, factors, found = filling.gaps, filling.factors, filling.posterior
-    moments = chunk_moments(projection, Chunk(Gridded(grid.points, filling.curves), weights))
+    moments = chunk_moments(
+        projection, Chunk(Gridded(grid.points, filling.curves), weights), batch.rows
+    )
     assert moments is not None
     white, noise = model.variances(grid.points)
     missing = gaps.astype(np.float64)

@@ -7,13 +7,14 @@ from operator import add
 import numpy as np
 from scipy.linalg import eigh
 
+from eigencurves._model.adaptive import adaptive_spline
 from eigencurves._model.expectation import Sums
 from eigencurves._model.factors import CellErrors, FactorModel, Posterior
 from eigencurves._model.maximisation import Parameters, Update
-from eigencurves._model.schedule import SHORTEST_PIECE, Schedule, refined
+from eigencurves._model.schedule import SHORTEST_PIECE, Schedule
 from eigencurves._model.smoother import Splines, projected
 from eigencurves._moments.scatter import Scatter
-from eigencurves._solver.noise import noise_edge
+from eigencurves._solver.edges import noise_edge
 from eigencurves._sources.batch import Batch
 from eigencurves.base import Array, Indices
 
@@ -151,15 +152,7 @@ def _with_regression(
     loadings: Splines, gradient: Array, precision: Array, shortest: float
 ) -> Splines:
     """Add the smooth function with this `gradient` at zero and `precision`, both (1, nodes)."""
-    new, rounds = Splines.zeros(loadings.smoother, 1), 0
-    while rounds < 3:
-        smoother = new.smoother
-        (system,) = smoother.systems(precision, new.weights)
-        step = smoother.step(0 * new.coefficients[0], system, gradient[0])
-        left = gradient - precision * (smoother.design @ step.coefficients)
-        basis = refined(smoother.basis, smoother.nodes, left, precision, shortest)
-        new = Splines(smoother, step.coefficients[None], step.weights[None]).moved(basis)
-        rounds += basis is smoother.basis
+    new = adaptive_spline(loadings.smoother, gradient, precision, 3, shortest)
     old = loadings.moved(new.smoother.basis)
     coefficients = np.r_[old.coefficients, new.coefficients]
     return Splines(old.smoother, coefficients, np.r_[old.weights, new.weights])

@@ -7,8 +7,9 @@ import numpy as np
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
 from eigencurves._moments.scatter import Scatter
+from eigencurves._moments.screen import WrongCells, steepest_steps
 from eigencurves._sources.source import Chunk, Source
-from eigencurves.base import Array
+from eigencurves.base import Array, Indices
 from eigencurves.inputs.forms import Gridded
 
 # Smaller blocks would stay in a nearer cache, but threads would queue for the interpreter.
@@ -25,23 +26,41 @@ def merged(projection: Projection, one: Moments | None, other: Moments | None) -
     return None if one is None or other is None else one.merge(other, projection)
 
 
-def chunk_moments(projection: Projection, chunk: Chunk) -> Moments | None:
-    """Read each value once, in blocks that stay in the cache."""
+def chunk_moments(
+    projection: Projection, chunk: Chunk, places: Indices | None = None
+) -> Moments | None:
+    """Read each value once, in blocks that stay in the cache. The curves are in these `places` of
+    their source, by default one after another."""
     assert isinstance(chunk.curves, Gridded)
     curves, weighted = chunk.curves, chunk.weights is not None
     roots = np.ones(len(curves)) if chunk.weights is None else np.sqrt(chunk.weights)
+    places = chunk.first + np.arange(len(curves)) if places is None else places
     if weighted and not roots.all():
-        curves, roots = curves.take(np.flatnonzero(roots)), roots[roots > 0]
+        curves, places, roots = (
+            curves.take(np.flatnonzero(roots)),
+            places[roots > 0],
+            roots[roots > 0],
+        )
     heaviest = int(roots.argmax())
     # Products are formed about one of the curves, so that a large common offset costs no digits.
-    shift = curves.rows(slice(heaviest, heaviest + 1))[0].astype(np.float64)
+    first, screen, wrong = (
+        curves.rows(slice(heaviest, heaviest + 1)),
+        projection.screen,
+        WrongCells(),
+    )
+    shift = (first if screen is None else screen.cleaned(first)[0])[0].astype(np.float64)
+    steepest = np.full((len(shift) + 1) * projection.watching, -np.inf)
     sums, squares = np.zeros((2, len(shift)))
     loads = np.empty((len(curves), projection.size), order="F")
     probes = np.empty((len(curves), projection.probe_count))
     buffer = None
     with np.errstate(invalid="ignore", over="ignore"):
         for rows in curves.blocks(_BLOCK_CELLS):
-            block = curves.rows(rows)
+            block = given = curves.rows(rows)
+            if screen is not None:
+                block, i, j = screen.cleaned(given)
+                errors = given[i, j] - block[i, j]
+                wrong += WrongCells.of(places[rows][i], curves.points[j], given[i, j], errors)
             if buffer is None:
                 buffer = np.empty_like(block, dtype=np.float64, subok=False)
             shifted = buffer[: len(block)]
@@ -50,6 +69,8 @@ def chunk_moments(projection: Projection, chunk: Chunk) -> Moments | None:
                 shifted[...] = block
                 block = shifted
             np.subtract(block, shift, out=shifted)
+            if projection.watching:
+                steepest = np.maximum(steepest, steepest_steps(shifted, shift))
             if weighted:
                 shifted *= roots[rows, None]
             squares += np.einsum("ij,ij->j", shifted, shifted)
@@ -72,4 +93,7 @@ def chunk_moments(projection: Projection, chunk: Chunk) -> Moments | None:
         np.maximum(squares - sums**2 / count, 0.0),
         centred(loads),
         centred(probes),
+        float(np.einsum("ij,ij->i", probes, probes).max()),
+        steepest,
+        wrong,
     )

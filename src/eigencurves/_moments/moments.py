@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from eigencurves._moments.projection import Projection
 from eigencurves._moments.scatter import Scatter
+from eigencurves._moments.screen import WrongCells
 from eigencurves.base import Array
 
 
@@ -13,7 +16,9 @@ class Moments:
 
     `count` sums the weights and `squared_weights` their squares. `mean` and the centred sums of
     `squares` are on the grid, (m,). `loads` and `probes` are the centred scatters of the two
-    outputs of a `Projection`.
+    outputs of a `Projection`, and `loudest` is the most that one curve adds to the trace of the
+    second. `steepest` are the `steepest_steps`, if they were looked for, and `wrong` the cells that
+    a screen took out.
     """
 
     count: float
@@ -22,6 +27,9 @@ class Moments:
     squares: Array
     loads: Scatter
     probes: Scatter
+    loudest: float
+    steepest: Array
+    wrong: WrongCells
 
     @property
     def effective_count(self) -> float:
@@ -40,4 +48,7 @@ class Moments:
             self.squares + other.squares + between[0] ** 2,
             self.loads + other.loads + Scatter.of(projection.loads(between)),
             self.probes + other.probes + Scatter.of(projection.probes(between)),
+            max(self.loudest, other.loudest),
+            np.maximum(self.steepest, other.steepest),
+            self.wrong + other.wrong,
         )

@@ -5,6 +5,7 @@ from scipy.linalg import block_diag
 from scipy.sparse import csr_array
 
 from eigencurves._moments.scatter import LARGEST_DENSE, Scatter
+from eigencurves._moments.screen import Screen
 from eigencurves._spaces.grid import Grid
 from eigencurves._spaces.space import Space
 from eigencurves._spaces.splines import scale_rows
@@ -18,14 +19,20 @@ _MOST_RUNS = 8
 class Projection:
     """Takes curves on a space's grid, (rows, m), to their `loads` and `probes`.
 
-    A second pass over the same curves knows their noise already, and can go without `probing`.
+    A second pass over the same curves knows their noise already, and can go without `probing`. A
+    first one may be `watching` for wrong cells, and if there are any, a `screen` takes them out.
     """
 
-    def __init__(self, space: Space, probing: bool = True) -> None:
-        self.size = space.size
-        self._reader = space.reader
+    def __init__(
+        self,
+        space: Space,
+        probing: bool = True,
+        watching: bool = False,
+        screen: Screen | None = None,
+    ) -> None:
+        self.space, self.size, self.watching, self.screen = space, space.size, watching, screen
         self._panels, self._assembly = _tiled(space.reader)
-        self._contrasts = _noise_probes(space.grid) if probing else np.empty((1, 1, 0))
+        self._contrasts = noise_probes(space.grid) if probing else np.empty((1, 1, 0))
         self.probe_count = len(self._contrasts) * self._contrasts.shape[2]
 
     def loads(self, curves: Array) -> Array:
@@ -41,25 +48,28 @@ class Projection:
 
     def probes(self, curves: Array) -> Array:
         """Orthonormal contrasts, at most 64, that pass white noise and stop smooth curves."""
-        runs, length, count = self._contrasts.shape
-        out = np.empty((len(curves), runs, count))
-        np.matmul(
-            _runs(curves, runs, length).swapaxes(0, 1), self._contrasts, out=out.swapaxes(0, 1)
-        )
-        return out.reshape(len(curves), runs * count)
+        return probed(curves, self._contrasts)
 
     def white(self, variances: Array) -> tuple[Scatter, Scatter]:
         """What independent errors with `variances` (m,) add to the scatter of loads and probes."""
         local = _runs(variances, *self._contrasts.shape[:2])[:, :, None] * self._contrasts
         probes = Scatter(block_diag(*(self._contrasts.transpose(0, 2, 1) @ local)))
         touched = np.flatnonzero(variances)
-        root = scale_rows(self._reader, np.sqrt(variances))[touched]
+        root = scale_rows(self.space.reader, np.sqrt(variances))[touched]
         if len(touched) < min(self.size, LARGEST_DENSE):
             return Scatter(root.toarray(), is_factor=True), probes
         if self.size > 3 * LARGEST_DENSE:
             # Spread over so many coordinates it is too little to be worth a full matrix.
             return Scatter(np.empty((0, self.size)), is_factor=True), probes
         return Scatter((root.T @ root).toarray()), probes
+
+
+def probed(curves: Array, contrasts: Array) -> Array:
+    """`Projection.probes`, given the `noise_probes`."""
+    runs, length, count = contrasts.shape
+    out = np.empty((len(curves), runs, count))
+    np.matmul(_runs(curves, runs, length).swapaxes(0, 1), contrasts, out=out.swapaxes(0, 1))
+    return out.reshape(len(curves), runs * count)
 
 
 def _tiled(reader: csr_array) -> tuple[Array, csr_array]:
@@ -95,7 +105,7 @@ def _runs(values: Array, runs: int, length: int) -> Array:
     return spread[..., (spacing - length) // 2 :][..., :length]
 
 
-def _noise_probes(grid: Grid) -> Array:
+def noise_probes(grid: Grid) -> Array:
     """The high-degree orthonormal polynomials on each run of points, (runs, length, degrees).
 
     They depend on the grid alone, so the noise estimate does not change with α.

@@ -87,7 +87,7 @@ def _check_rank(covariance: Covariance, count: int, floor: float) -> None:
 def _check_variances(covariance: Covariance, eigenvalues: Array, count: int, floor: float) -> None:
     vanished = len(eigenvalues) < count or eigenvalues.min() <= NEGLIGIBLE * eigenvalues[0]
     # Taking off noise can lend variance to directions in which the curves have none.
-    if vanished or eigenvalues.min() <= floor or covariance.uneven_noise > 0:
+    if vanished or eigenvalues.min() <= floor or covariance.removed is not None:
         _check_rank(covariance, count, floor)
     if vanished:
         raise ValueError(

@@ -1,18 +1,31 @@
 """How many components to keep, from the spectrum against the noise."""
 
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
 import numpy as np
 
 from eigencurves._moments.scatter import LARGEST_DENSE, Scatter
 from eigencurves._solver.components import NEGLIGIBLE
 from eigencurves._solver.covariance import Covariance
-from eigencurves._solver.noise import Noise, noise_edge
+from eigencurves._solver.edges import noise_edge
+from eigencurves._solver.noise import Noise
+from eigencurves._solver.noise_profile import QUIETEST
 from eigencurves._spaces.spectral import KnotSpace
 from eigencurves.base import Array
 
 # The customary share, and as many components as anyone reads.
 AUTO_SHARE = 0.99
 AUTO_MOST = 20
+# A small component stands clear if it has so many times the variance of the next. Smooth curves
+# have no end of those, so there is a least share too: a hundredth of the standard deviation.
+CLEAR = 4.0
+_SLIGHTEST = 1e-4
 _COARSE_VIEWS = (12, 32, 96)
+PLATEAU = 1.0
+
+Stop = Literal["given", "share", "noise", "cap"]
 
 
 def check_count(wanted: int, n_curves: float) -> None:
@@ -29,54 +42,87 @@ def count_for_share(variances: Array, total: float, share: float) -> int:
     return min(int(np.searchsorted(variances.cumsum(), share * total)) + 1, len(variances))
 
 
+@dataclass(frozen=True)
+class Count:
+    """How many components are `kept`, and what put a `stop` to them."""
+
+    kept: int
+    stop: Stop
+
+
+def automatic_count(variances: Array, signal: float, distinct: int, hidden: float = 0.0) -> Count:
+    """The components that hold 99% of the `signal` variance, and any small ones that stand clear of
+    those after them, but only the first `distinct`. Their noise-free `variances` descend, and one
+    under `hidden` cannot be seen."""
+    needed = count_for_share(variances, signal, AUTO_SHARE)
+    after = np.maximum(np.append(variances[1:], 0.0), hidden)
+    is_clear = (variances > CLEAR * after) & (variances > _SLIGHTEST * signal)
+    for end in np.flatnonzero(is_clear[: min(distinct, AUTO_MOST)]) + 1:
+        # Two small components of one size can only stand clear together.
+        needed = end if needed < end <= needed + 2 else needed
+    kept = max(min(needed, distinct, AUTO_MOST), 1)
+    is_short = variances[:kept].sum() < AUTO_SHARE * signal
+    return Count(kept, "noise" if kept >= distinct else "cap" if is_short else "share")
+
+
 def choose_count(
-    covariance: Covariance, n_curves: float, total: float, noise: Noise, share: float | None
-) -> int:
-    """The number of components that hold `share` of the noise-free variance; for None, 99% of it
-    but only components that can be told from noise. `total` is the variance, noise included."""
-    space = covariance.space
-    most = min(AUTO_MOST if share is None else space.size, max(int(n_curves) - 1, 1))
+    covariance: Covariance,
+    n_curves: float,
+    total: float,
+    noise: Noise,
+    share: float | None,
+    distinct: int,
+) -> Count:
+    """The components that hold `share` of the noise-free variance, or for None the
+    `automatic_count`. `total` is the variance, noise included."""
+    space, aspect = covariance.space, covariance.space.size / n_curves
+    most = min(AUTO_MOST + 1 if share is None else space.size, max(int(n_curves) - 1, 1))
     spectrum = covariance.scatter.eigenvalues(most)
-    spectrum = spectrum[spectrum > NEGLIGIBLE * spectrum[0]]
-    distinct = max(distinct_count(covariance, n_curves, noise, len(spectrum)), 1)
-    level = noise.variance * covariance.noise_level
-    variances = without_noise(spectrum, level, space.size / n_curves)
-    on_grid = noise.variance * space.grid.extent
-    all_noise = level * space.size if isinstance(space, KnotSpace) else on_grid
+    spectrum = spectrum[: max((spectrum > NEGLIGIBLE * spectrum[0]).sum(), 1)]
+    variances = without_noise(spectrum, covariance.level, aspect)
+    all_noise = float(noise.on(space.grid) @ space.grid.weights)
+    all_noise = covariance.level * space.size if isinstance(space, KnotSpace) else all_noise
     # What the distinct components leave counts as signal only if it is not an error in the noise.
-    explained = variances[:distinct].sum()
+    explained = variances[: max(distinct, 1)].sum()
     margin = 3 * all_noise * np.hypot(noise.relative_error, np.sqrt(2 / (n_curves * space.size)))
     signal = total - all_noise if total - all_noise - explained > margin else explained
     if share is None:
-        return min(count_for_share(variances, signal, AUTO_SHARE), distinct)
-    return count_for_share(variances[: max(distinct, (variances > 0).sum())], signal, share)
+        return automatic_count(variances, signal, distinct, covariance.level * aspect**0.5)
+    held = variances[: max(distinct, (variances > 0).sum(), 1)]
+    return Count(count_for_share(held, signal, share), "share")
 
 
 def distinct_count(covariance: Covariance, n_curves: float, noise: Noise, most: int) -> int:
-    """How many directions, up to `most`, vary more than white noise could make them.
+    """How many directions, up to `most`, vary more than noise could make them.
 
-    Smooth components stand out best among few coordinates, so coarse views are tried too.
+    Smooth components stand out best among few coordinates, so coarse views are tried too. Noise
+    whose neighbours are alike is stronger in those, and shows there as a plateau in the spectrum.
     """
     if noise.variance == 0:
         return most
-    space = covariance.space
-    ceiling = noise.variance * (1 + noise.relative_error)
-    white = None if space.grid.is_even or space.size > LARGEST_DENSE else space.white_noise()
-    found = 0
+    space, grid = covariance.space, covariance.space.grid
+    variances = np.maximum(noise.on(grid), QUIETEST * noise.variance)
+    is_even = grid.is_even and noise.shape is None
+    white = None if is_even or space.size > LARGEST_DENSE else Scatter(space.white_noise(variances))
+    raw, found = covariance.raw, 0
+    if white is None:
+        ceilings = np.sqrt(space.noise_ceilings(variances))
+        raw = raw.mapped(lambda rows: rows / ceilings)
     for size in [*(size for size in _COARSE_VIEWS if 2 * size <= space.size), space.size]:
         if found < min(size, most):
-
-            def view(rows: Array, size: int = size) -> Array:
-                return space.coarsen(rows, size)
-
-            seen = covariance.raw.mapped(view)
-            if white is None:
-                seen = seen.scaled(1 / space.grid.weights.max())
-            else:
-                seen = _whitened(seen, Scatter(white).mapped(view).matrix())
-            spectrum = seen.eigenvalues(most) * n_curves
-            taken = np.arange(len(spectrum), dtype=float)
-            edges = ceiling * noise_edge(np.maximum(n_curves - 1 - taken, 1), size - taken)
+            view = partial(space.coarsen, size=size)
+            seen = raw.mapped(view)
+            if white is not None:
+                seen = _whitened(seen, white.mapped(view).matrix())
+            spectrum = seen.eigenvalues(most)
+            rows = np.maximum(n_curves - 1 - np.arange(len(spectrum)), 1)
+            columns = size - np.arange(len(spectrum), dtype=float)
+            error = np.hypot(
+                noise.relative_error, 2 * noise.point_error * (size / len(variances)) ** 0.5
+            )
+            plateaus = np.maximum(seen.trace() - spectrum.cumsum() + spectrum, 0) / (rows * columns)
+            floors = np.maximum((1 + error) / n_curves, plateaus * PLATEAU)
+            edges = floors * noise.inflation(size) * noise_edge(rows, columns)
             found = max(found, int(np.cumprod(spectrum > edges).sum()))
     return found
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.scatter import LARGEST_DENSE, Scatter, leading_of_operator
+from eigencurves._solver.noise import Noise
+from eigencurves._spaces.banded import GridSpace
 from eigencurves._spaces.space import Space
 from eigencurves._spaces.spectral import KnotSpace
 from eigencurves.base import Array
@@ -14,53 +16,48 @@ from eigencurves.base import Array
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """The covariance `raw`, less the uneven part of white noise of variance `uneven_noise`.
+    """The covariance `raw`, less that of independent errors with the variances `removed` (m,).
 
-    Noise adds σ²N to a covariance, where N is `space.white_noise()`. The part that is a multiple
-    of the identity favours no shape and stays; the rest would bend the components towards the
-    sparse stretches of the grid, however many curves there are.
+    Noise adds `space.white_noise` to a covariance. A multiple of the identity favours no shape, so
+    that much stays, at the usual `level`. The rest would bend the components towards the noisy and
+    the sparse stretches of the grid, however many curves there are.
     """
 
     space: Space
     raw: Scatter
-    uneven_noise: float = 0.0
+    removed: Array | None = None
+    level: float = 0.0
 
     @staticmethod
-    def of(space: Space, moments: Moments, noise: float) -> "Covariance":
+    def of(space: Space, moments: Moments, noise: Noise) -> "Covariance":
         """The sample covariance, with divisor n."""
-        raw = moments.loads.mapped(space.coordinates).scaled(1 / moments.count)
-        left_alone = space.grid.is_even or isinstance(space, KnotSpace)
-        return Covariance(space, raw, 0.0 if left_alone else noise)
-
-    @cached_property
-    def noise_level(self) -> float:
-        """The variance that unit white noise gives the score on a typical smooth function."""
-        return float(self.space.grid.weights @ self.space.grid.weights) / self.space.grid.extent
-
-    @cached_property
-    def _uneven_shares(self) -> Array:
-        """Noise whose variance is inverse to the weights is the even kind; this is the rest."""
-        return 1 - self.noise_level / self.space.grid.weights
+        raw, grid = moments.loads.mapped(space.coordinates).scaled(1 / moments.count), space.grid
+        variances, share = noise.on(grid), float(grid.weights @ grid.weights) / grid.extent
+        is_classical = grid.is_even and (noise.shape is None or isinstance(space, GridSpace))
+        if is_classical or isinstance(space, KnotSpace) or noise.variance == 0:
+            return Covariance(space, raw, None, noise.variance * share)
+        usual = float(np.median(variances))
+        # Noise whose variance is inverse to the weights is the even kind.
+        even = usual if grid.is_even else usual * share / grid.weights
+        return Covariance(space, raw, variances - even, usual * share)
 
     @property
     def is_implicit(self) -> bool:
         """Whether the corrected matrix is too large to form from a few curves on a long grid."""
-        return self.uneven_noise > 0 and self.raw.is_factor and self.raw.size > LARGEST_DENSE
+        return self.removed is not None and self.raw.is_factor and self.raw.size > LARGEST_DENSE
 
     @cached_property
     def scatter(self) -> Scatter:
-        """The corrected covariance; if that `is_implicit`, the raw one, which is close to it."""
-        if self.uneven_noise == 0 or self.is_implicit:
+        """The corrected covariance; if that `is_implicit`, the raw one."""
+        if self.removed is None or self.is_implicit:
             return self.raw
-        uneven = self.space.white_noise(self._uneven_shares)
-        return Scatter(self.raw.matrix() - self.uneven_noise * uneven)
+        return Scatter(self.raw.matrix() - self.space.white_noise(self.removed))
 
     def times(self, rows: Array) -> Array:
         """`rows` (count, size) times the corrected covariance."""
         if not self.is_implicit:
             return self.scatter.times(rows)
-        uneven = self.space.read(self.space.duals(rows) * self._uneven_shares)
-        return self.raw.times(rows) - self.uneven_noise * uneven
+        return self.raw.times(rows) - self.space.read(self.space.duals(rows) * self.removed)
 
     def leading(self, smoother: "HalfSmoother", count: int) -> tuple[Array, Array]:
         """Up to `count` eigenvalues of SCSᵀ, descending, and their eigenvectors as rows."""

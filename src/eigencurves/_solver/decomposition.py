@@ -8,12 +8,20 @@ from typing import Literal
 import numpy as np
 
 from eigencurves._moments.moments import Moments
-from eigencurves._moments.projection import Projection
 from eigencurves._solver.components import Components, solve, solve_each
-from eigencurves._solver.count import check_count, choose_count, distinct_count, without_noise
+from eigencurves._solver.count import (
+    AUTO_MOST,
+    Count,
+    Stop,
+    check_count,
+    choose_count,
+    distinct_count,
+    without_noise,
+)
 from eigencurves._solver.covariance import Covariance
 from eigencurves._solver.cross_validation import Search, choose_alpha
-from eigencurves._solver.noise import Noise, estimate_noise
+from eigencurves._solver.noise import Examples, Noise, estimate_noise
+from eigencurves._solver.noise_profile import Profile
 from eigencurves._solver.refinement import misses_detail, rough_components
 from eigencurves._spaces.axis import Axis
 from eigencurves._spaces.banded import BandedSpace, heaviest_alpha
@@ -49,6 +57,12 @@ class Settings:
         """The count or the share asked for. A sequence of α sets a count."""
         return len(self.alpha) if isinstance(self.alpha, np.ndarray) else self.n_components
 
+    @property
+    def takes_curves_as_given(self) -> bool:
+        """Whether a classical estimator is asked for, with the plain mean and every cell."""
+        is_unsmoothed = not isinstance(self.alpha, str) and not np.any(self.alpha)
+        return is_unsmoothed or self.noise == 0 or self.knots is not None
+
     def on(self, axis: Axis) -> "Settings":
         """The same choices for another domain."""
         if self.alpha_as_given is None:
@@ -65,12 +79,15 @@ class SampleMoments:
     noise: Noise
 
     @staticmethod
-    def of(space: Space, moments: Moments, settings: Settings) -> "SampleMoments":
+    def of(
+        space: Space, moments: Moments, settings: Settings, profile: Callable[[], Profile]
+    ) -> "SampleMoments":
         if moments.effective_count < 1 + 1e-9:
             raise ValueError(
                 "Got 1 curve (n_samples=1), but variation needs at least 2. Add curves."
             )
-        noise = estimate_noise(moments) if settings.noise is None else Noise(settings.noise)
+        given = settings.noise
+        noise = estimate_noise(moments, profile) if given is None else Noise(given)
         sample = SampleMoments(space, moments, noise)
         if sample.total_variance <= sample.floor:
             raise no_variation()
@@ -78,7 +95,7 @@ class SampleMoments:
 
     @cached_property
     def covariance(self) -> Covariance:
-        return Covariance.of(self.space, self.moments, self.noise.variance)
+        return Covariance.of(self.space, self.moments, self.noise)
 
     @cached_property
     def total_variance(self) -> float:
@@ -96,25 +113,23 @@ class SampleMoments:
 
     def spectrum(self, count: int) -> Array:
         """The largest eigenvalues without noise or smoothing; 0 if noise hides them."""
-        found, level = self.covariance.scatter.eigenvalues(count), self.covariance.noise_level
-        found = without_noise(
-            found, self.noise.variance * level, self.space.size / self.moments.count
-        )
+        found, level = self.covariance.scatter.eigenvalues(count), self.covariance.level
+        found = without_noise(found, level, self.space.size / self.moments.count)
         return np.append(found, np.zeros(count - len(found)))
 
     @cached_property
     def distinct(self) -> int:
         """The number of directions that can be told from noise."""
-        return distinct_count(self.covariance, self.moments.count, self.noise, 21)
+        return distinct_count(self.covariance, self.moments.count, self.noise, AUTO_MOST + 1)
 
-    def count(self, settings: Settings) -> int:
+    def count(self, settings: Settings) -> Count:
         """The number of components that the settings ask for."""
         wanted = settings.wanted
         if not isinstance(wanted, int):
-            n_curves = self.moments.count
-            return choose_count(self.covariance, n_curves, self.total_variance, self.noise, wanted)
+            n_curves, total = self.moments.count, self.total_variance
+            return choose_count(self.covariance, n_curves, total, self.noise, wanted, self.distinct)
         check_count(wanted, self.moments.count)
-        return wanted
+        return Count(wanted, "given")
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +139,7 @@ class Decomposition:
 
     sample: SampleMoments
     components: Components
+    stop: Stop
     rough: int | None = None
 
 
@@ -131,11 +147,11 @@ class Decomposition:
 def decompose(
     sample: SampleMoments,
     settings: Settings,
-    moments_in: Callable[[Projection], Moments],
-    pilot: Callable[[], Array],
+    moments_in: Callable[[Space], Moments],
+    examples: Examples,
 ) -> Decomposition:
     """Fit curves from their moments in the `first_space`, which is enough for a fixed α.
-    `moments_in` reads them again, and `pilot` gives a few of them, without gaps.
+    `moments_in` reads them again.
 
     To choose α, the space is refined until it holds what matters. The components are then found
     as if that α had been given, so that giving it repeats the fit.
@@ -144,8 +160,9 @@ def decompose(
     def read(space: Space, known: SampleMoments) -> SampleMoments:
         if known.space is space:
             return known
-        moments = moments_in(Projection(space, probing=False))
-        return SampleMoments(space, replace(moments, probes=known.moments.probes), known.noise)
+        return SampleMoments(
+            space, replace(known.moments, loads=moments_in(space).loads), known.noise
+        )
 
     if settings.knots is not None or not isinstance(settings.alpha, str):
         return decompose_sample(sample, settings)
@@ -153,7 +170,8 @@ def decompose(
     grid = sample.space.grid
     finest = grid.basis(degree_for(settings.penalty)).size
     while True:
-        count = min(sample.count(settings), sample.space.size)
+        counted = sample.count(settings)
+        count = min(counted.kept, sample.space.size)
         searches = _search(sample, count, settings)
         alphas = np.array([search.alpha for search in searches])
         wanted = min(2 * sample.space.size, finest)
@@ -163,7 +181,7 @@ def decompose(
             sample.noise,
             count,
             alphas.min(),
-            pilot,
+            examples,
         ):
             break
         while grid.basis(sample.space.basis.degree, resolution).size < wanted:
@@ -177,7 +195,10 @@ def decompose(
         # Beside a very rough component, a very smooth one gets less smoothing than it could take.
         alphas = np.minimum(alphas, 0.9 * heaviest_alpha(space.basis, settings.penalty))
     chosen = alphas if settings.alpha == "each" else float(alphas[0])
-    return _solved(read(space, sample), settings, chosen, searches)
+    final = read(space, sample)
+    if settings.wanted is None and settings.alpha == "auto":
+        counted = final.count(settings)
+    return _solved(final, counted, chosen, searches)
 
 
 def first_space(grid: Grid, settings: Settings) -> Space:
@@ -202,11 +223,12 @@ def single_space(grid: Grid, settings: Settings) -> Space:
 def decompose_sample(sample: SampleMoments, settings: Settings) -> Decomposition:
     """Fit moments in the space that they are in."""
     if not isinstance(settings.alpha, str):
-        return _solved(sample, settings, settings.alpha, [])
-    searches = _search(sample, min(sample.count(settings), sample.space.size), settings)
+        return _solved(sample, sample.count(settings), settings.alpha, [])
+    count = sample.count(settings)
+    searches = _search(sample, min(count.kept, sample.space.size), settings)
     alphas = np.array([search.alpha for search in searches])
     chosen = alphas if settings.alpha == "each" else float(alphas[0])
-    return _solved(sample, settings, chosen, searches)
+    return _solved(sample, count, chosen, searches)
 
 
 def _least_size(settings: Settings) -> int:
@@ -229,13 +251,13 @@ def _search(sample: SampleMoments, count: int, settings: Settings) -> list[Searc
 
 
 def _solved(
-    sample: SampleMoments, settings: Settings, alpha: float | Array, searches: list[Search]
+    sample: SampleMoments, count: Count, alpha: float | Array, searches: list[Search]
 ) -> Decomposition:
     if isinstance(alpha, np.ndarray):
         each = alpha
         components = solve_each(sample.covariance, lambda k, _: each[k], len(each), sample.floor)
     else:
-        components = solve(sample.covariance, alpha, sample.count(settings), sample.floor)
+        components = solve(sample.covariance, alpha, count.kept, sample.floor)
     at_limit = any(search.at_rough_limit for search in searches)
     rough = rough_components(sample.space, components) if at_limit else []
-    return Decomposition(sample, components, min(rough, default=None))
+    return Decomposition(sample, components, count.stop, min(rough, default=None))

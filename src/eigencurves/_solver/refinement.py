@@ -1,15 +1,18 @@
 """Whether a space is fine enough for the curves in it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from eigencurves._solver.components import NEGLIGIBLE, Components
+from eigencurves._solver.count import CLEAR
 from eigencurves._solver.covariance import Covariance
-from eigencurves._solver.noise import Noise, noise_edge
+from eigencurves._solver.edges import noise_edge
+from eigencurves._solver.noise import Examples, Noise
+from eigencurves._solver.noise_profile import QUIETEST
 from eigencurves._spaces.resolution import cutoff
 from eigencurves._spaces.space import Space
 from eigencurves.base import Array
+
+_PILOT_CURVES = 128
 
 
 def misses_detail(
@@ -18,7 +21,7 @@ def misses_detail(
     noise: Noise,
     count: int,
     alpha: float,
-    pilot: Callable[[], Array],
+    examples: Examples,
 ) -> bool:
     """Whether the variation outside the space could change the choice of α or hold a component."""
     space = covariance.space
@@ -29,12 +32,21 @@ def misses_detail(
     if cutoff(alpha, space.penalty) > np.pi / np.diff(space.basis.breaks).mean() / 1.3:
         return True
     # An α that smooths well inside the space is right, unless a component hides outside it.
-    hidden = min(smallest / 2, 0.01 * total)
-    white = noise.variance * space.grid.extent * max(1 - space.size / len(space.grid.points), 0.0)
+    grid = space.grid
+    white = float(noise.on(grid) @ grid.weights) * max(1 - space.size / len(grid.points), 0.0)
     margin = 3 * white * noise.relative_error
-    if outside - white + margin < hidden:
+    excess, following = (
+        outside - white,
+        covariance.scatter.eigenvalues(count + 1)[-1] - covariance.level,
+    )
+    hidden = min(smallest / 2, 0.01 * total)
+    if excess + margin < min(hidden, CLEAR * following):
         return False
-    return _stands_out(space, pilot()) or outside - white - margin > 0.02 * total
+    spectrum, edge = _outside(space, examples, noise)
+    if excess + margin >= hidden and (spectrum[0] > edge or excess - margin > 0.02 * total):
+        return True
+    # A slight component counts only if it stands clear of the others out there.
+    return bool(spectrum[0] > max(edge, 2 * spectrum[min(9, len(spectrum) // 2)]))
 
 
 def rough_components(space: Space, components: Components) -> list[int]:
@@ -47,12 +59,19 @@ def rough_components(space: Space, components: Components) -> list[int]:
     return np.flatnonzero(energy > 0.1).tolist()
 
 
-def _stands_out(space: Space, curves: Array) -> bool:
-    """Whether, outside the space, one direction varies more than noise would make it."""
+def _outside(space: Space, examples: Examples, noise: Noise) -> tuple[Array, float]:
+    """The descending spectrum of some curves outside the space, and how far noise could raise it."""
+    curves = examples.curves[:: -(-len(examples.curves) // _PILOT_CURVES)]
     centred = curves - curves.mean(axis=0)
     # Unweighted residuals have noise of one size on any grid.
     residuals = centred - space.values(space.read(centred))
-    top = np.linalg.eigvalsh(residuals @ residuals.T)[-1]
+    if noise.shape is not None:
+        residuals /= np.sqrt(np.maximum(noise.shape, QUIETEST**0.5))
+    products = residuals @ residuals.T
+    # No curve may count for more than a usual one, or a noisy one would stand out by itself.
+    shrink = np.sqrt(np.maximum(products.diagonal(), np.median(products.diagonal())) + 1e-300)
+    spectrum = np.linalg.eigvalsh(products / shrink / shrink[:, None])[::-1]
     freedom, dimension = np.maximum([len(curves) - 1, curves.shape[1] - space.size], 1)
-    level = np.einsum("ij,ij->", residuals, residuals) / (freedom * dimension)
-    return bool(top > 1.1 * level * noise_edge(freedom, dimension))
+    return spectrum, float(
+        1.1 * spectrum.sum() * noise_edge(freedom, dimension) / (freedom * dimension)
+    )

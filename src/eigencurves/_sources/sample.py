@@ -32,6 +32,11 @@ class Sample:
         kept = counted[sampled(chunk.first + counted, size)]
         return Sample(chunk.first + kept, chunk.curves.take(kept), weights[kept], size)
 
+    def thinned(self, size: int) -> "Sample":
+        """The sample that a smaller `size` would have given."""
+        kept = sampled(self.rows, size)
+        return Sample(self.rows[kept], self.curves.take(kept), self.weights[kept], size)
+
     def merge(self, other: "Sample") -> "Sample":
         rows, weights = np.r_[self.rows, other.rows], np.r_[self.weights, other.weights]
         kept = sampled(rows, self.size)
@@ -53,6 +58,11 @@ def sample_size(values_a_curve: float) -> int:
     # A curve also costs the square of its number of factors, which follows that of its values.
     cost = max(values_a_curve, min(values_a_curve**2 / 4, 64))
     return int(max(_VALUES / cost, fewest))
+
+
+def whole_size(n_points: int) -> int:
+    """Fewer curves than this on a grid cost so little that all of them serve as the sample."""
+    return max(min(8 * _VALUES // n_points, 2048), sample_size(n_points)) + 1
 
 
 def reduce_and_sample(

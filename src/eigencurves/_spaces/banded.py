@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cholesky_banded
 from scipy.linalg.lapack import dtbtrs
+from scipy.ndimage import maximum_filter1d
 from scipy.sparse import csr_array, dia_array, eye_array
 
 from eigencurves._spaces.axis import penalty_order
@@ -48,6 +49,14 @@ class BandedSpace(Space):
         # Each coordinate belongs to one place on the axis, so sums of neighbours are smooth.
         edges = np.linspace(0, self.size, size + 1).astype(int)
         return np.add.reduceat(coordinates, edges[:-1], axis=1) / np.sqrt(np.diff(edges))
+
+    def noise_ceilings(self, variances: Array) -> Array:
+        totals = self.reader.T @ np.column_stack(
+            [variances * self.grid.weights, np.ones(len(variances))]
+        )
+        local = totals[:, 0] / (totals[:, 1] + 1e-300)
+        # A coordinate mixes the splines that overlap its own.
+        return maximum_filter1d(local, 2 * self.basis.degree + 1, mode="wrap")[self._order]
 
     @cached_property
     def _roughness(self) -> csr_array:

@@ -77,6 +77,10 @@ class Space(ABC):
         scaled = self.reader if variances is None else scale_rows(self.reader, variances)
         return self.coordinates(self.coordinates((self.reader.T @ scaled).toarray()).T)
 
+    def noise_ceilings(self, variances: Array) -> Array:
+        """Variances (size,) of independent coordinates that bound `white_noise`, at less cost."""
+        return np.full(self.size, (variances * self.grid.weights).max())
+
     def total_variance(self, pointwise: Array, covariance_times: Callable[[Array], Array]) -> float:
         """The integral of the variances `pointwise` (m,) of curves, whose covariance in this space
         multiplies rows by `covariance_times`."""

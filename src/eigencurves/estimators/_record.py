@@ -10,6 +10,7 @@ import numpy as np
 
 from eigencurves._fitting.fit import Diagnostics, Fit
 from eigencurves._model.factors import FactorModel
+from eigencurves._moments.screen import Screen, WrongCells
 from eigencurves._solver.components import Components
 from eigencurves._solver.decomposition import Settings
 from eigencurves._spaces.axis import Axis
@@ -19,11 +20,12 @@ from eigencurves._spaces.splines import Functions, SplineBasis
 Record = dict[str, Any]
 
 _FIT = "column_points mean total_variance noise_variance n_curves noise_free checksums"
-_DIAGNOSTICS = "kind converged rough n_duplicates distinct n_discounted"
+_DIAGNOSTICS = "kind stop converged rough n_duplicates distinct n_discounted"
 _AXIS = "start length periodic reach"
 _GRID = "points cuts"
 _SETTINGS = "n_components alpha penalty noise knots alpha_as_given"
 _COMPONENTS = "alpha eigenvalues coordinates values duals explained covariance"
+_SCREEN = "median spread ends usual limit"
 _MODEL = "nodes remainder error_variance noise unshown least_scale freedom"
 _MODEL_FUNCTIONS = ("mean", "loadings", "detail", "errors")
 # These are null if they are infinite, which JSON cannot say.
@@ -32,7 +34,11 @@ _MODEL_LIMITS = ("noise_freedom", "outlier_limit")
 
 def to_record(fit: Fit) -> Record:
     record, model = of_functions("components.functions", fit.components.functions), fit.model
-    record["spectrum"] = fit.spectrum()
+    record |= {"spectrum": fit.spectrum(), "smooth_mean": fit.smooth_mean()}
+    record["n_wrong_cells"] = fit.diagnostics.wrong.count
+    record |= {
+        f"screen.{name}": fit.screen and getattr(fit.screen, name) for name in _SCREEN.split()
+    }
     for prefix, part, names in [
         ("", fit, _FIT),
         ("", fit.diagnostics, _DIAGNOSTICS),
@@ -64,11 +70,15 @@ def from_record(record: Record) -> Fit:
 
     model: Record = {name: functions(f"model.{name}") for name in _MODEL_FUNCTIONS}
     model |= {name: left.pop(f"model.{name}") or np.inf for name in _MODEL_LIMITS}
-    shapes = functions("components.functions")
+    shapes, screen = functions("components.functions"), take("screen.", _SCREEN)
     fit = Fit(
         **take("", _FIT),
         spectrum=partial(np.asarray, left.pop("spectrum")),
-        diagnostics=Diagnostics(**take("", _DIAGNOSTICS)),
+        diagnostics=Diagnostics(
+            **take("", _DIAGNOSTICS), wrong=WrongCells(left.pop("n_wrong_cells"))
+        ),
+        smooth_mean=partial(np.asarray, left.pop("smooth_mean")),
+        screen=None if screen["limit"] is None else Screen(**screen),
         axis=Axis(**take("axis.", _AXIS)),
         grid=Grid(**take("grid.", _GRID), periodic=periodic),
         settings=Settings(**take("settings.", _SETTINGS)),

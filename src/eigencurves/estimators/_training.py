@@ -6,7 +6,7 @@ import numpy as np
 
 from eigencurves._fitting.domain import on_grid
 from eigencurves._fitting.fit import Fit, Outcome
-from eigencurves._fitting.route import OnGrid
+from eigencurves._fitting.on_grid import OnGrid
 from eigencurves._fitting.scoring import by_curve, expected
 from eigencurves._fitting.survey import Survey
 from eigencurves._inference.missing import excess_influence
@@ -36,7 +36,9 @@ class Training:
         weights, is_complete = training_weights(outcome, form), fit.diagnostics.kind == "complete"
         chosen = select(_leverages(fit, form, weights, is_complete), weights)
         model = None if is_complete else fit.model.population
-        curves = OnGrid(source_of(form, outcome.weights), fit.axis, fit.grid, model)
+        curves = OnGrid(
+            source_of(form, outcome.weights), fit.axis, fit.grid, None, model, fit.screen
+        )
         # Files and clusters are read faster in their own order.
         ascending = np.sort(chosen.rows)
         some = in_memory(form.take(ascending)).take(np.searchsorted(ascending, chosen.rows))

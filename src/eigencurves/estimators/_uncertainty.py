@@ -71,7 +71,6 @@ def _suited_to_estimation(training: Training) -> tuple[SampleMoments, float | Ar
         n_components=len(fit.components.values),
         alpha="each" if isinstance(alpha, np.ndarray) else "auto",
     )
-    curves = training.subsample.curves
-    best = training.curves.decompose(settings, lambda: curves[:: len(curves) // 128 + 1])
+    best = training.curves.decompose(settings)
     finer = np.min(best.components.alpha) < np.min(alpha)
     return best.sample if finer else training.moments(), np.minimum(alpha, best.components.alpha)

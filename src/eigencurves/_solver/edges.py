@@ -1,0 +1,27 @@
+"""How far noise alone can raise the largest eigenvalue of a scatter."""
+
+import numpy as np
+from scipy.optimize import brentq
+
+from eigencurves.base import Array
+
+# The 99th percentile of the Tracy–Widom law.
+_PERCENTILE = 2.02
+
+
+def noise_edge(freedom: Array | float, dimension: Array | float) -> Array:
+    """That percentile for unit white noise, with the centre and scale of Johnstone (2001)."""
+    rows, columns = np.sqrt(freedom), np.sqrt(dimension)
+    return (rows + columns) ** 2 + _PERCENTILE * (rows + columns) * np.cbrt(1 / rows + 1 / columns)
+
+
+def unequal_edge(variances: Array, counts: Array, dimension: float) -> float:
+    """The same for so many `counts` of rows with each of these `variances`, by El Karoui (2007)."""
+    shares = variances / variances.max()
+
+    def odds(root: float) -> Array:
+        return shares * root / (1 - shares * root)
+
+    root = brentq(lambda root: counts @ odds(root) ** 2 - dimension, 0, 1 - 1e-9)
+    centre, scale = dimension + counts @ odds(root), np.cbrt(dimension + counts @ odds(root) ** 3)
+    return float((centre + _PERCENTILE * scale) * variances.max() / root)

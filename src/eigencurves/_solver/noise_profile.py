@@ -1,0 +1,204 @@
+"""How noise differs between curves and along the axis, from a sample of the curves.
+
+The variance of a cell is taken to be aᵢ·b(t). Both come from high differences, which stop smooth
+curves. What passes of a sharp component is of low rank, and is taken off first.
+"""
+
+from dataclasses import dataclass, replace
+from math import comb
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.sparse import csr_array
+
+from eigencurves._solver.edges import noise_edge
+from eigencurves.base import EPSILON, Array
+
+_HIGHEST_ORDER = 4
+# On fewer points, any noise could as well be one more component.
+FEWEST_POINTS = 4
+# On fewer points than this, a variance for each could stand in for any component.
+_FEWEST_FOR_SHAPE = 10
+_MOST_RANK = 20
+_MOST_ROUNDS = 6
+# A stretch or a curve with less of the mean noise than this counts as having this much.
+QUIETEST = 1e-3
+# In standard errors: how far the means over nested windows may differ for the wider to be used.
+_AGREEMENT = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """A sample's mean noise `variance`, and its `shape` (m,) along the axis or None if it has none.
+    Its distinct curves have `weights`, and `scales` (n,) of noise or None if those are alike.
+    `point_error` is the relative error of the variance at one point, and `n_rough` the number of
+    components that would have passed for noise. `probed` is the level that the probes of the
+    sample show, to compare with those of all the curves."""
+
+    variance: float
+    shape: Array | None
+    scales: Array | None
+    weights: Array
+    point_error: float
+    n_rough: int
+    probed: float = 0.0
+
+    @property
+    def is_even(self) -> bool:
+        return self.shape is None and self.scales is None
+
+
+def noise_profile(curves: Array, weights: Array, points: Array) -> Profile:
+    """Of `curves` (n, m) with positive `weights` (n,), measured at `points` (m,)."""
+    if len(points) < FEWEST_POINTS:
+        return Profile(0.0, None, None, weights, 0.0, 0)
+    differences = _Differences(points)
+    centred = np.ascontiguousarray((curves - weights @ curves / weights.sum()).T)
+    unit = max(centred.max(), -centred.min()) or 1.0
+    centred /= unit
+    rough = differences.matrix @ centred
+    kept, weights = _distinct(np.einsum("ji,ji->i", rough, rough), weights)
+    if len(kept) < len(curves):
+        centred, rough = centred[:, kept], rough[:, kept]
+    spare = np.maximum(
+        1 - 2 * weights / weights.sum() + weights @ weights / weights.sum() ** 2, 0.01
+    )
+    found = differences.profile(np.square(rough) / spare, weights, np.ones(len(rough)), 0)
+    for _ in range(_MOST_ROUNDS):
+        if found.is_even or found.variance < EPSILON**2:
+            break
+        before, found = found, _without_signal(centred, rough, spare, found, differences)
+        if found.n_rough == 0 or found.variance > 0.9 * before.variance:
+            break
+    return replace(found, variance=found.variance * unit**2)
+
+
+def _distinct(energies: Array, weights: Array) -> tuple[Array, Array]:
+    """Copies of a curve share its noise, so they are one curve with all their weight."""
+    order = np.argsort(energies, kind="stable")
+    starts = np.flatnonzero(np.diff(energies[order], prepend=-1) > 1e-12 * energies[order])
+    if len(starts) in (1, len(order)):
+        return np.arange(len(order)), weights
+    return order[starts], np.add.reduceat(weights[order], starts)
+
+
+class _Differences:
+    """The `matrix` of divided differences on some points, with rows of unit length."""
+
+    def __init__(self, points: Array) -> None:
+        self.order = order = min(_HIGHEST_ORDER, len(points) // 3)
+        windows = sliding_window_view(points, order + 1)
+        apart = (windows[:, :, None] - windows[:, None]) / np.ptp(windows, axis=1)[:, None, None]
+        entries = 1 / (apart + np.eye(order + 1)).prod(axis=2)
+        entries /= np.linalg.norm(entries, axis=1, keepdims=True)
+        columns = sliding_window_view(np.arange(len(points)), order + 1).ravel()
+        self.matrix = csr_array(
+            (entries.ravel(), columns, np.arange(len(windows) + 1) * (order + 1))
+        )
+        self.blur = self.matrix.power(2)
+        # Neighbouring differences overlap, so it takes this many to give one degree of freedom.
+        self.overlap = comb(4 * order, 2 * order) / comb(2 * order, order) ** 2
+
+    def profile(self, squares: Array, weights: Array, shown: Array, n_rough: int) -> Profile:
+        """From the `squares` (rows, n) of differences, which hold the share `shown` of the noise."""
+        scales = squares.mean(axis=0)
+        mean = float(scales @ weights / weights.sum())
+        if not mean > 0:
+            return Profile(0.0, None, None, weights, 0.0, n_rough)
+        scales = np.maximum(scales / mean, QUIETEST)
+        # A few loud curves must not decide the shape alone.
+        damped = weights / np.maximum(scales, 1)
+        observed = squares @ damped
+        observed = np.maximum(observed / observed.mean(), EPSILON)
+        pooled = np.maximum(observed, QUIETEST)
+        # The relative variance of a square, which is 2 for Gaussian noise.
+        fourth = np.einsum("ji,ji,j->i", squares, squares, pooled**-2) @ damped**2
+        even_parts = (damped * scales) @ (damped * scales)
+        kurtosis = fourth / (even_parts * mean**2 * np.square(observed / pooled).sum()) - 1
+        error = float(np.sqrt(self.overlap * max(kurtosis, 2) * even_parts) / (damped @ scales))
+        shape = None
+        if self.blur.shape[1] >= _FEWEST_FOR_SHAPE:
+            shape = self._sharpened(_levelled(observed / shown, error / shown.mean() ** 0.5))
+        freedom, variance = len(squares), mean / shown.mean()
+        if shape is not None:
+            expected = self.blur @ shape * shown
+            variance, inverse = mean / expected.mean(), 1 / np.maximum(expected, 0.1)
+            shares = expected * inverse
+            scales, freedom = inverse @ squares, shares.sum() ** 2 / (shares @ shares)
+            scales = np.maximum(scales * weights.sum() / (scales @ weights), QUIETEST)
+        is_alike = _are_alike(scales, freedom / self.overlap)
+        return Profile(variance, shape, None if is_alike else scales, weights, error, n_rough)
+
+    def _sharpened(self, blurred: Array | None) -> Array | None:
+        """The variances (m,), of mean 1, that give these for the differences, by the iteration of
+        Richardson and Lucy. A single noisy point would otherwise be spread over its neighbours."""
+        if blurred is None:
+            return None
+        back = self.blur.T
+        totals = back @ np.ones(len(blurred))
+        shape = back @ blurred / totals
+        for _ in range(20):
+            shape *= back @ (blurred / (self.blur @ shape)) / totals
+        return shape / shape.mean()
+
+
+def _levelled(variances: Array, error: float) -> Array | None:
+    """Smooth `variances` that have this relative `error`, or None if they could all be one.
+
+    Each gets the widest window that agrees with all narrower ones (Goldenshluger and Nemirovski
+    1997), so that steps and peaks stay. The cube root of a variance is nearly normal.
+    """
+    size = len(variances)
+    halves = np.r_[0, 2 ** np.arange(int(np.log2(size)) + 1)][:, None]
+    starts, stops = ((np.arange(size) + each).clip(0, size) for each in (-halves, halves + 1))
+    sums = np.r_[0, variances.cumsum()]
+    means = np.maximum((sums[stops] - sums[starts]) / (stops - starts), EPSILON)
+    errors = error / 3 / np.sqrt(stops - starts)
+    if (np.abs(np.cbrt(means / variances.mean()) - 1) < _chance(size) * errors).all():
+        return None
+    logs = np.log(means) / 3
+    lower = np.maximum.accumulate(logs - _AGREEMENT * errors)
+    widest = (lower <= np.minimum.accumulate(logs + _AGREEMENT * errors)).sum(axis=0) - 1
+    # The widest window has only just passed, and so has taken in some bias.
+    return means[np.maximum(widest - 1, 0), np.arange(size)]
+
+
+def _are_alike(scales: Array, freedom: float) -> bool:
+    """Whether Gaussian noise of one level could have given `scales` (n,) on so many degrees."""
+    variance, n = 2 / (9 * freedom), len(scales)
+    squares = np.square(np.cbrt(scales) - 1 + variance) / variance
+    return bool(squares.max() < _chance(n) ** 2 and squares.mean() < 1 + 4 * np.sqrt(2 / n))
+
+
+def _chance(count: int) -> float:
+    """What the largest of so many normal deviates exceeds in under one sample of a hundred."""
+    return float(np.sqrt(2 * np.log(count) + 10))
+
+
+def _without_signal(
+    centred: Array, rough: Array, spare: Array, found: Profile, differences: _Differences
+) -> Profile:
+    """The profile again, without the components that stand out from the noise as `found`. The
+    `centred` curves and their `rough` differences are columns."""
+    size, n = centred.shape
+    shape = np.ones(size) if found.shape is None else np.maximum(found.shape, QUIETEST)
+    across, down = np.sqrt(np.ones(n) if found.scales is None else found.scales), np.sqrt(shape)
+    whitened = centred / (down[:, None] * across)
+    most = min(_MOST_RANK, 2 * n // 3, size // 2)
+    # Only components that are far above the noise matter, and a few steps find those.
+    basis = np.random.default_rng(0).normal(size=(size, min(most + 4, size)))
+    for _ in range(2):
+        basis = np.linalg.qr(whitened @ np.linalg.qr(whitened.T @ basis)[0])[0]
+    scores, singular, turn = np.linalg.svd(whitened.T @ basis, full_matrices=False)
+    rank = int((singular[:most] ** 2 > 1.2 * found.variance * noise_edge(n, size)).sum())
+    scores, singular = scores[:, :rank], singular[:rank]
+    images = differences.matrix @ (basis @ turn[:rank].T * down[:, None])
+    multiples = (scores * singular * across[:, None]).T
+    # A component's own share of the noise, which is about its mean edge, is no sign of roughness.
+    leaks = np.square(images).mean(axis=0) * (singular**2 - found.variance * noise_edge(n, size))
+    is_rough = leaks > 0
+    own = np.square(images).sum(axis=1) / (differences.blur @ shape)
+    spare = np.maximum(spare - np.square(scores).sum(axis=1), 0.1)
+    squares = np.square(rough - images @ multiples) / spare
+    n_rough = int((leaks[is_rough] > 0.02 * n * found.variance).sum())
+    return differences.profile(squares, found.weights, np.maximum(1 - own, 0.25), n_rough)
