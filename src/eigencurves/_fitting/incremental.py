@@ -19,6 +19,7 @@ from eigencurves._solver.decomposition import (
     decompose_sample,
     single_space,
 )
+from eigencurves._solver.noise import Examples
 from eigencurves._solver.noise_profile import Profile
 from eigencurves._sources.dask_arrays import source_of
 from eigencurves._sources.sample import Sample
@@ -99,9 +100,8 @@ class Incremental:
                     f"`{name}` has changed since the first batch, whose moments depend on it. "
                     "Set it back, or start again with a new model."
                 )
-        found = decompose_sample(
-            SampleMoments.of(self.space, self.moments, settings, self._profile), settings
-        )
+        moments = SampleMoments.of(self.space, self.moments, settings, self._profile)
+        found = decompose_sample(moments, settings, self._examples())
         outcome = complete_outcome(
             found, self._law, self.screen, self.column_points, self.axis, settings
         )
@@ -134,9 +134,15 @@ class Incremental:
         held = 0 if self.sample is None else len(self.sample.rows)
         if self.profile is not None and len(self.profile.weights) > held:
             return self.profile
-        assert self.sample is not None
+        examples = self._examples()
+        assert examples is not None
+        return examples.profile()
+
+    def _examples(self) -> Examples | None:
+        if self.sample is None:
+            return None
         source, grid = source_of(self.sample.curves), self.space.grid
-        return OnGrid(source, self.axis, grid, self.sample, screen=self.screen).examples.profile()
+        return OnGrid(source, self.axis, grid, self.sample, screen=self.screen).examples
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle gets a model in place of the curves. A lone curve is in it anyway, as the mean.

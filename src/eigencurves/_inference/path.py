@@ -19,8 +19,8 @@ from eigencurves._inference.bands import (
 from eigencurves._inference.influence import Influence, Linearisation
 from eigencurves._inference.subsample import Subsample
 from eigencurves._solver.components import Components, solve
-from eigencurves._solver.cross_validation import held_out_variance
 from eigencurves._solver.decomposition import SampleMoments
+from eigencurves._solver.noise import Examples
 from eigencurves._spaces.axis import penalty_order
 from eigencurves._spaces.grid import Grid
 from eigencurves._spaces.resolution import cutoff
@@ -50,11 +50,12 @@ def default_alphas(grid: Grid, penalty: Penalty, fitted: Components) -> Array:
 class PathSolver:
     """`count` components on the unit axis at each of the ascending `alphas` (A,), each solved in
     its own one of the `samples`. The `curves` give the bands, which cost far more than the rest
-    and so are found on first use."""
+    and so are found on first use. The `examples` are those of the cross-validation."""
 
     alphas: Array
     samples: Sequence[SampleMoments] = field(repr=False)
     curves: Subsample = field(repr=False)
+    examples: Examples = field(repr=False)
     fitted: Components = field(repr=False)
 
     @cached_property
@@ -76,12 +77,11 @@ class PathSolver:
 
     @cached_property
     def cv_error(self) -> Array:
-        """The mean squared L² distance of a held-out curve from its projection, (A,)."""
+        """The mean squared L² distance of a held-out curve from its projections, (A,)."""
         errors, count = [], len(self.fitted.values)
         for sample, alpha in zip(self.samples, self.alphas, strict=True):
-            n_curves = sample.moments.effective_count
             with serial_blas():
-                captured = held_out_variance(sample.covariance, n_curves, count, alpha).sum()
+                captured = sample.leave_one_out(self.examples).trial(count, alpha).held_out.sum()
             errors.append(np.clip(sample.total_variance - captured, 0.0, sample.total_variance))
         return np.array(errors)
 

@@ -27,8 +27,8 @@ def expected_moments(
 
 
 def filled(form: Form, model: FactorModel, grid: Grid, noisy: bool = False) -> Array:
-    """A few curves on the grid, (n, m), with each gap at its conditional mean. If `noisy`, gaps also
-    get a draw of the curve's noise, so that they look like measurements."""
+    """A few curves on the grid, (n, m), with each gap at its conditional mean. If `noisy`, gaps
+    also get a draw of the curve's noise, so that they look like measurements."""
     curves, variances = np.empty((2, len(form), len(grid.points)))
     white, noise = model.population.variances(grid.points)
     for batch in batches(form, width=model.n_factors**2):

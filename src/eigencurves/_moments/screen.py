@@ -16,6 +16,8 @@ _WINDOW = 5
 # A wrong cell is so many times as far from its neighbours as they are from each other, and at
 # least so many times as far as the 95th percentile of the others.
 _LONE = 4.0
+# An error under this share of the spread between curves, as from rounding, can do no harm.
+_SLIGHT = 0.25
 _MOST_NAMED = 5
 
 
@@ -41,11 +43,12 @@ class WrongCells:
 class Screen:
     """About the `median` curve (m,), steps have a `spread` (m − 1,). A usual curve's steps are
     `usual` times that, and a wrong cell is `limit` times that from its neighbours, or further in a
-    rougher curve. A first or last cell must also be so far from the median as the `ends` (2,)."""
+    rougher curve, and no less than `least`. A first or last cell must also be so far from the median as the `ends` (2,)."""
 
     median: Array
     spread: Array
     ends: Array
+    least: float
     usual: float
     limit: float
 
@@ -71,7 +74,10 @@ class Screen:
         usual = max(float(np.median(own)), 0.25)
         limit = impossible_size((sizes / np.maximum(own / usual, 1)[:, None])[is_real])
         ends = limit * np.maximum(reach[[0, -1]], spread[[0, -1]])
-        return Screen(median, spread, ends, usual, limit)
+        least = _SLIGHT * float(reach.mean())
+        rises = steepest - np.r_[np.diff(median), median[[0, -2]] - median[[1, -1]]]
+        is_needed = (rises > np.maximum(limit * np.r_[spread, spread[[0, -1]]], least) / 2).any()
+        return Screen(median, spread, ends, least, usual, limit) if is_needed else None
 
     def cleaned(self, curves: NDArray) -> tuple[NDArray, Indices, Indices]:
         """The `curves` (n, m) with each wrong cell interpolated, and those cells' rows and columns.
@@ -103,7 +109,9 @@ class Screen:
         scatter = np.sort(np.abs(windows - middles[:, None]))[:, _WINDOW // 2]
         least = np.maximum(limits[rows] * self.spread.take(columns, mode="clip"), _LONE * scatter)
         wrong = np.zeros(centred.shape, dtype=bool)
-        wrong[rows, columns] = np.abs(centred[rows, columns] - middles) > least
+        wrong[rows, columns] = np.abs(centred[rows, columns] - middles) > np.maximum(
+            least, self.least
+        )
         # With nothing after it to come back to, a jump near an end may be real.
         jumps = wrong[:, [0, -1]] & (np.abs(centred[:, [0, -1]]) < self.ends)
         wrong[jumps[:, 0], :2] = wrong[jumps[:, 1], -2:] = False
@@ -122,7 +130,7 @@ def impossible_size(sizes: Array) -> float:
     75th and 95th percentiles, so that skewed values such as rainfall keep their extremes."""
     ordered, limit = np.sort(sizes), np.inf
     for _ in range(2):
-        count = np.searchsorted(ordered, limit)
+        count = int(np.searchsorted(ordered, limit))
         places = np.minimum(np.array([0.75, 0.95]) * count, max(count - _WINDOW, 0))
         lower, upper = ordered[places.astype(np.intp)]
         limit = upper * np.clip((upper / lower) ** 3, _LONE, 2 * _LONE**2)

@@ -23,7 +23,6 @@ AUTO_MOST = 20
 CLEAR = 4.0
 _SLIGHTEST = 1e-4
 _COARSE_VIEWS = (12, 32, 96)
-PLATEAU = 1.0
 
 Stop = Literal["given", "share", "noise", "cap"]
 
@@ -59,7 +58,7 @@ def automatic_count(variances: Array, signal: float, distinct: int, hidden: floa
     is_clear = (variances > CLEAR * after) & (variances > _SLIGHTEST * signal)
     for end in np.flatnonzero(is_clear[: min(distinct, AUTO_MOST)]) + 1:
         # Two small components of one size can only stand clear together.
-        needed = end if needed < end <= needed + 2 else needed
+        needed = int(end) if needed < end <= needed + 2 else needed
     kept = max(min(needed, distinct, AUTO_MOST), 1)
     is_short = variances[:kept].sum() < AUTO_SHARE * signal
     return Count(kept, "noise" if kept >= distinct else "cap" if is_short else "share")
@@ -121,8 +120,8 @@ def distinct_count(covariance: Covariance, n_curves: float, noise: Noise, most: 
                 noise.relative_error, 2 * noise.point_error * (size / len(variances)) ** 0.5
             )
             plateaus = np.maximum(seen.trace() - spectrum.cumsum() + spectrum, 0) / (rows * columns)
-            floors = np.maximum((1 + error) / n_curves, plateaus * PLATEAU)
-            edges = floors * noise.inflation(size) * noise_edge(rows, columns)
+            floors = np.maximum((1 + error) * noise.inflation(size) / n_curves, plateaus)
+            edges = floors * noise_edge(rows, columns)
             found = max(found, int(np.cumprod(spectrum > edges).sum()))
     return found
 

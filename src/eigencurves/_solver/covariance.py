@@ -55,7 +55,7 @@ class Covariance:
 
     def times(self, rows: Array) -> Array:
         """`rows` (count, size) times the corrected covariance."""
-        if not self.is_implicit:
+        if self.removed is None or not self.is_implicit:
             return self.scatter.times(rows)
         return self.raw.times(rows) - self.space.read(self.space.duals(rows) * self.removed)
 

@@ -20,6 +20,7 @@ from eigencurves._solver.count import (
 )
 from eigencurves._solver.covariance import Covariance
 from eigencurves._solver.cross_validation import Search, choose_alpha
+from eigencurves._solver.held_out import LeaveOneOut
 from eigencurves._solver.noise import Examples, Noise, estimate_noise
 from eigencurves._solver.noise_profile import Profile
 from eigencurves._solver.refinement import misses_detail, rough_components
@@ -122,6 +123,13 @@ class SampleMoments:
         """The number of directions that can be told from noise."""
         return distinct_count(self.covariance, self.moments.count, self.noise, AUTO_MOST + 1)
 
+    def leave_one_out(self, examples: Examples | None) -> LeaveOneOut:
+        """A sample of curves in even noise would add only its own chance to the Gaussian answer."""
+        is_even = self.noise.profile is None or self.noise.profile.is_even
+        if examples is not None and is_even and examples.weights.sum() < 0.999 * self.moments.count:
+            examples = None
+        return LeaveOneOut(self.covariance, self.moments, examples)
+
     def count(self, settings: Settings) -> Count:
         """The number of components that the settings ask for."""
         wanted = settings.wanted
@@ -165,14 +173,14 @@ def decompose(
         )
 
     if settings.knots is not None or not isinstance(settings.alpha, str):
-        return decompose_sample(sample, settings)
+        return decompose_sample(sample, settings, examples)
     resolution = max(FIRST_SEARCH, _least_size(settings))
     grid = sample.space.grid
     finest = grid.basis(degree_for(settings.penalty)).size
     while True:
         counted = sample.count(settings)
         count = min(counted.kept, sample.space.size)
-        searches = _search(sample, count, settings)
+        searches = _search(sample, count, settings, examples)
         alphas = np.array([search.alpha for search in searches])
         wanted = min(2 * sample.space.size, finest)
         if sample.space.size == finest or not misses_detail(
@@ -220,12 +228,14 @@ def single_space(grid: Grid, settings: Settings) -> Space:
 
 
 @serial_blas()
-def decompose_sample(sample: SampleMoments, settings: Settings) -> Decomposition:
+def decompose_sample(
+    sample: SampleMoments, settings: Settings, examples: Examples | None
+) -> Decomposition:
     """Fit moments in the space that they are in."""
     if not isinstance(settings.alpha, str):
         return _solved(sample, sample.count(settings), settings.alpha, [])
     count = sample.count(settings)
-    searches = _search(sample, min(count.kept, sample.space.size), settings)
+    searches = _search(sample, min(count.kept, sample.space.size), settings, examples)
     alphas = np.array([search.alpha for search in searches])
     chosen = alphas if settings.alpha == "each" else float(alphas[0])
     return _solved(sample, count, chosen, searches)
@@ -236,14 +246,16 @@ def _least_size(settings: Settings) -> int:
     return 2 * settings.n_components if isinstance(settings.n_components, int) else 0
 
 
-def _search(sample: SampleMoments, count: int, settings: Settings) -> list[Search]:
-    n_curves = sample.moments.effective_count
+def _search(
+    sample: SampleMoments, count: int, settings: Settings, examples: Examples | None
+) -> list[Search]:
+    curves = sample.leave_one_out(examples)
     if settings.alpha == "auto":
-        return [choose_alpha(sample.covariance, n_curves, count)]
+        return [choose_alpha(curves, count)]
     searches = []
 
     def alpha_of(step: int, earlier: Array | None) -> float:
-        searches.append(choose_alpha(sample.covariance, n_curves, 1, earlier))
+        searches.append(choose_alpha(curves, 1, earlier))
         return searches[step].alpha
 
     solve_each(sample.covariance, alpha_of, count, sample.floor)

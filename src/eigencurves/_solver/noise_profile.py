@@ -9,10 +9,11 @@ from math import comb
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import grey_closing
 from scipy.sparse import csr_array
 
 from eigencurves._solver.edges import noise_edge
-from eigencurves.base import EPSILON, Array
+from eigencurves.base import EPSILON, Array, Indices
 
 _HIGHEST_ORDER = 4
 # On fewer points, any noise could as well be one more component.
@@ -23,6 +24,8 @@ _MOST_RANK = 20
 _MOST_ROUNDS = 6
 # A stretch or a curve with less of the mean noise than this counts as having this much.
 QUIETEST = 1e-3
+# A curve with over so many times the mean noise counts for less in the shape.
+_LOUD = 3.0
 # In standard errors: how far the means over nested windows may differ for the wider to be used.
 _AGREEMENT = 1.5
 
@@ -63,7 +66,8 @@ def noise_profile(curves: Array, weights: Array, points: Array) -> Profile:
     spare = np.maximum(
         1 - 2 * weights / weights.sum() + weights @ weights / weights.sum() ** 2, 0.01
     )
-    found = differences.profile(np.square(rough) / spare, weights, np.ones(len(rough)), 0)
+    most = np.einsum("ji,ji,i->j", centred, centred, weights / spare) / weights.sum()
+    found = differences.profile(np.square(rough) / spare, weights, most, np.ones(len(rough)))
     for _ in range(_MOST_ROUNDS):
         if found.is_even or found.variance < EPSILON**2:
             break
@@ -73,7 +77,7 @@ def noise_profile(curves: Array, weights: Array, points: Array) -> Profile:
     return replace(found, variance=found.variance * unit**2)
 
 
-def _distinct(energies: Array, weights: Array) -> tuple[Array, Array]:
+def _distinct(energies: Array, weights: Array) -> tuple[Indices, Array]:
     """Copies of a curve share its noise, so they are one curve with all their weight."""
     order = np.argsort(energies, kind="stable")
     starts = np.flatnonzero(np.diff(energies[order], prepend=-1) > 1e-12 * energies[order])
@@ -99,15 +103,17 @@ class _Differences:
         # Neighbouring differences overlap, so it takes this many to give one degree of freedom.
         self.overlap = comb(4 * order, 2 * order) / comb(2 * order, order) ** 2
 
-    def profile(self, squares: Array, weights: Array, shown: Array, n_rough: int) -> Profile:
-        """From the `squares` (rows, n) of differences, which hold the share `shown` of the noise."""
+    def profile(
+        self, squares: Array, weights: Array, most: Array, shown: Array, n_rough: int = 0
+    ) -> Profile:
+        """From the `squares` (rows, n) of differences, which hold the share `shown` (rows,) of the
+        noise. At each point that is at `most` (m,) all the variance there."""
         scales = squares.mean(axis=0)
         mean = float(scales @ weights / weights.sum())
         if not mean > 0:
             return Profile(0.0, None, None, weights, 0.0, n_rough)
         scales = np.maximum(scales / mean, QUIETEST)
-        # A few loud curves must not decide the shape alone.
-        damped = weights / np.maximum(scales, 1)
+        damped = weights / np.maximum(scales / _LOUD, 1)
         observed = squares @ damped
         observed = np.maximum(observed / observed.mean(), EPSILON)
         pooled = np.maximum(observed, QUIETEST)
@@ -116,10 +122,11 @@ class _Differences:
         even_parts = (damped * scales) @ (damped * scales)
         kurtosis = fourth / (even_parts * mean**2 * np.square(observed / pooled).sum()) - 1
         error = float(np.sqrt(self.overlap * max(kurtosis, 2) * even_parts) / (damped @ scales))
-        shape = None
-        if self.blur.shape[1] >= _FEWEST_FOR_SHAPE:
-            shape = self._sharpened(_levelled(observed / shown, error / shown.mean() ** 0.5))
-        freedom, variance = len(squares), mean / shown.mean()
+        freedom, variance, shape = len(squares), mean / shown.mean(), None
+        if len(most) >= _FEWEST_FOR_SHAPE:
+            blurred = _levelled(observed / shown, error / shown.mean() ** 0.5)
+            ceiling = most / variance * (1 + 2 * error) + EPSILON
+            shape = None if blurred is None else self._sharpened(blurred / blurred.mean(), ceiling)
         if shape is not None:
             expected = self.blur @ shape * shown
             variance, inverse = mean / expected.mean(), 1 / np.maximum(expected, 0.1)
@@ -129,16 +136,14 @@ class _Differences:
         is_alike = _are_alike(scales, freedom / self.overlap)
         return Profile(variance, shape, None if is_alike else scales, weights, error, n_rough)
 
-    def _sharpened(self, blurred: Array | None) -> Array | None:
+    def _sharpened(self, blurred: Array, ceiling: Array) -> Array:
         """The variances (m,), of mean 1, that give these for the differences, by the iteration of
         Richardson and Lucy. A single noisy point would otherwise be spread over its neighbours."""
-        if blurred is None:
-            return None
         back = self.blur.T
         totals = back @ np.ones(len(blurred))
         shape = back @ blurred / totals
         for _ in range(20):
-            shape *= back @ (blurred / (self.blur @ shape)) / totals
+            shape = np.minimum(shape * (back @ (blurred / (self.blur @ shape))) / totals, ceiling)
         return shape / shape.mean()
 
 
@@ -160,7 +165,9 @@ def _levelled(variances: Array, error: float) -> Array | None:
     lower = np.maximum.accumulate(logs - _AGREEMENT * errors)
     widest = (lower <= np.minimum.accumulate(logs + _AGREEMENT * errors)).sum(axis=0) - 1
     # The widest window has only just passed, and so has taken in some bias.
-    return means[np.maximum(widest - 1, 0), np.arange(size)]
+    levels = means[np.maximum(widest - 1, 0), np.arange(size)]
+    # A narrow dip is most often chance, and dividing by it would raise a false component.
+    return grey_closing(levels, 2 * _HIGHEST_ORDER - 1)
 
 
 def _are_alike(scales: Array, freedom: float) -> bool:
@@ -192,13 +199,16 @@ def _without_signal(
     scores, singular, turn = np.linalg.svd(whitened.T @ basis, full_matrices=False)
     rank = int((singular[:most] ** 2 > 1.2 * found.variance * noise_edge(n, size)).sum())
     scores, singular = scores[:, :rank], singular[:rank]
-    images = differences.matrix @ (basis @ turn[:rank].T * down[:, None])
+    directions = basis @ turn[:rank].T
+    images = differences.matrix @ (directions * down[:, None])
     multiples = (scores * singular * across[:, None]).T
     # A component's own share of the noise, which is about its mean edge, is no sign of roughness.
     leaks = np.square(images).mean(axis=0) * (singular**2 - found.variance * noise_edge(n, size))
-    is_rough = leaks > 0
     own = np.square(images).sum(axis=1) / (differences.blur @ shape)
     spare = np.maximum(spare - np.square(scores).sum(axis=1), 0.1)
     squares = np.square(rough - images @ multiples) / spare
-    n_rough = int((leaks[is_rough] > 0.02 * n * found.variance).sum())
-    return differences.profile(squares, found.weights, np.maximum(1 - own, 0.25), n_rough)
+    n_rough = int((leaks > 0.02 * n * found.variance).sum())
+    residuals = np.square(centred - directions * down[:, None] @ multiples)
+    left = residuals @ (found.weights / spare) / found.weights.sum()
+    left /= np.maximum(1 - np.square(directions).sum(axis=1), 0.01)
+    return differences.profile(squares, found.weights, left, np.maximum(1 - own, 0.25), n_rough)

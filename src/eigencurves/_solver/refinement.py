@@ -60,7 +60,7 @@ def rough_components(space: Space, components: Components) -> list[int]:
 
 
 def _outside(space: Space, examples: Examples, noise: Noise) -> tuple[Array, float]:
-    """The descending spectrum of some curves outside the space, and how far noise could raise it."""
+    """The descending spectrum of some curves outside the space, and the edge of noise."""
     curves = examples.curves[:: -(-len(examples.curves) // _PILOT_CURVES)]
     centred = curves - curves.mean(axis=0)
     # Unweighted residuals have noise of one size on any grid.

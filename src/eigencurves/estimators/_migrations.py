@@ -27,7 +27,10 @@ def _from_version_1(old: Record) -> Record:
         "stop": None,
         "n_wrong_cells": 0,
         "smooth_mean": old["mean"],
-        **{f"screen.{name}": None for name in ("median", "spread", "ends", "usual", "limit")},
+        **{
+            f"screen.{name}": None
+            for name in ("median", "spread", "ends", "least", "usual", "limit")
+        },
         "n_discounted": 0,
         "axis.reach": (0.0, 1.0),
         "grid.cuts": (),

@@ -25,7 +25,7 @@ _AXIS = "start length periodic reach"
 _GRID = "points cuts"
 _SETTINGS = "n_components alpha penalty noise knots alpha_as_given"
 _COMPONENTS = "alpha eigenvalues coordinates values duals explained covariance"
-_SCREEN = "median spread ends usual limit"
+_SCREEN = "median spread ends least usual limit"
 _MODEL = "nodes remainder error_variance noise unshown least_scale freedom"
 _MODEL_FUNCTIONS = ("mean", "loadings", "detail", "errors")
 # These are null if they are infinite, which JSON cannot say.
@@ -75,7 +75,7 @@ def from_record(record: Record) -> Fit:
         **take("", _FIT),
         spectrum=partial(np.asarray, left.pop("spectrum")),
         diagnostics=Diagnostics(
-            **take("", _DIAGNOSTICS), wrong=WrongCells(left.pop("n_wrong_cells"))
+            **take("", _DIAGNOSTICS), wrong=WrongCells(*take("", "n_wrong_cells").values())
         ),
         smooth_mean=partial(np.asarray, left.pop("smooth_mean")),
         screen=None if screen["limit"] is None else Screen(**screen),

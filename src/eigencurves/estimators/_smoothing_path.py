@@ -70,7 +70,11 @@ def smoothing_path(outcome: Outcome, form: Form, alphas: Any) -> SmoothingPath:
     training = Training.of(outcome, form)
     ascending, steps = np.unique(alphas / scale, return_inverse=True)
     path = PathSolver(
-        ascending, _samples(training, ascending), training.subsample, fitted.components
+        ascending,
+        _samples(training, ascending),
+        training.subsample,
+        training.curves.examples,
+        fitted.components,
     )
     return SmoothingPath(
         alphas,

@@ -1,0 +1,147 @@
+"""What components capture of a curve that they were not fitted to, without refitting them.
+
+Leaving a curve out turns each component away from it, towards the eigenvectors that are not kept.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from eigencurves._moments.moments import Moments
+from eigencurves._moments.scatter import Scatter
+from eigencurves._solver.components import NEGLIGIBLE
+from eigencurves._solver.covariance import Covariance, HalfSmoother
+from eigencurves._solver.noise import Examples
+from eigencurves._spaces.resolution import LARGEST_SPECTRAL
+from eigencurves.base import Array
+
+# A component turns mostly towards its nearest neighbours in the spectrum.
+_NEIGHBOURS = 8
+# Cross-validation now and then smooths far too little. Counting degrees of freedom 1.4 times is the
+# usual guard for smoothing splines, and it lowers the error of components too.
+INFLATION = 1.4
+# Many small components would settle α among themselves, and leave rough the few that people read.
+_LEADING = 3
+
+
+class Trial(NamedTuple):
+    """At one α, each component's term in the `fitted` variance captured and in the `held_out`, and
+    the `shrinkage` of its eigenvalue from the first."""
+
+    fitted: Array
+    held_out: Array
+    shrinkage: Array
+
+
+def spans(count: int) -> dict[int, float]:
+    """The numbers of components on which a held-out curve is projected, each with its weight. This
+    is a short form of Silverman's sum over all numbers up to the `count`."""
+    sizes = {min(count, _LEADING), count}
+    return {size: 1 / size / sum(1 / each for each in sizes) for size in sorted(sizes)}
+
+
+@dataclass(frozen=True, eq=False)
+class LeaveOneOut:
+    """For curves with these `moments` and this `covariance`.
+
+    The covariance alone gives the answer for Gaussian curves. With `examples`, each of those is
+    left out too, since one very noisy curve can hold up a component by itself.
+    """
+
+    covariance: Covariance
+    moments: Moments
+    examples: Examples | None = None
+    inflation: float = INFLATION
+
+    def trial(self, count: int, alpha: float, earlier: Array | None = None) -> Trial:
+        """The weighted terms of all the `spans` of `count` components, which are L²-orthogonal to
+        any `earlier` ones."""
+        space = self.covariance.space
+        barred, weights = 0 if earlier is None else len(earlier), spans(count)
+        size = max(space.active(alpha), barred + count + _NEIGHBOURS)
+        smoother = HalfSmoother(space, alpha, earlier, size)
+        eigenvalues, directions, trace = self._spectrum(smoother, count + _NEIGHBOURS)
+        if len(eigenvalues) < count or eigenvalues[count - 1] <= 10 * NEGLIGIBLE * eigenvalues[0]:
+            nothing = np.full(sum(weights), -np.inf)
+            return Trial(nothing, nothing, np.ones(len(nothing)))
+        rest, components = max(trace - eigenvalues.sum(), 0.0), smoother.back(directions[:count])
+        squares = None if self._rows is None else _squares(smoother(self._rows), directions)
+        terms = []
+        for kept, weight in weights.items():
+            freedom = max(self.moments.effective_count - 1 - barred - kept, 1.0)
+            loss = self._loss(eigenvalues.clip(0), rest, squares, kept, freedom)
+            shrinkage = np.linalg.inv(components[:kept] @ components[:kept].T).diagonal()
+            fitted = weight * shrinkage * eigenvalues[:kept]
+            terms.append([fitted, fitted - weight * shrinkage * loss, shrinkage])
+        return Trial(*np.hstack(terms))
+
+    def _spectrum(self, smoother: HalfSmoother, count: int) -> tuple[Array, Array, float]:
+        """The leading eigenvalues and eigenvectors, and the trace with all the noise in."""
+        covariance, space = self.covariance, self.covariance.space
+        measured = covariance.raw.mapped(smoother)
+        if covariance.removed is None:
+            return *measured.leading(count), measured.trace()
+        if not (measured.is_factor and space.size > LARGEST_SPECTRAL):
+            return *covariance.scatter.mapped(smoother).leading(count), measured.trace()
+        # For few curves in a large space, noise is taken off within their own leading directions.
+        variances, directions = measured.leading(count + 2 * _NEIGHBOURS)
+        duals = space.duals(smoother.back(directions))
+        within = Scatter(np.diag(variances) - duals * covariance.removed @ duals.T)
+        eigenvalues, turn = within.leading(count)
+        return eigenvalues, turn @ directions, measured.trace()
+
+    def _loss(
+        self, eigenvalues: Array, rest: float, squares: Array | None, count: int, freedom: float
+    ) -> Array:
+        """What each of the first `count` eigenvalues loses on new curves.
+
+        Component k turns towards each later eigenvector j in proportion to λⱼ/(λₖ − λⱼ). With tₖ
+        the sum of those over the degrees of `freedom`, λₖ is divided by (1 + tₖ)².
+        """
+        kept, later = eigenvalues[:count, None], eigenvalues[count:]
+        if not len(later):
+            return np.zeros(count)
+        ratios = np.append(later, later[-1] / 2) / kept
+        # A gap smaller than its own sampling error turns a component no further.
+        inverse_gaps = 1 / np.sqrt((1 - ratios) ** 2 + ratios / freedom) / kept
+        optimism = inverse_gaps @ np.append(later, rest) / freedom
+        loss = kept[:, 0] * (1 - (1 + self.inflation * optimism) ** -2)
+        if squares is None or self.examples is None:
+            return loss
+        multiple = (self.moments.count - 1) / self.examples.weights.sum()
+        return np.maximum(loss, self.inflation * multiple * _own_losses(squares, inverse_gaps))
+
+    @cached_property
+    def _rows(self) -> Array | None:
+        """Coordinates whose outer products are what leaving out each example takes away."""
+        if self.examples is None:
+            return None
+        shares = self.examples.weights / max(self.moments.count - 1, 1.0)
+        centred = self.examples.curves - self.moments.mean
+        return self.covariance.space.read(centred) * np.sqrt(shares)[:, None]
+
+
+def _squares(rows: Array, directions: Array) -> Array:
+    """The squared scores (n, r + 1) on r orthonormal `directions`, and the square of the rest."""
+    squares = np.square(rows @ directions.T)
+    rest = np.einsum("np,np->n", rows, rows) - squares.sum(axis=1)
+    return np.column_stack([squares, rest.clip(0)])
+
+
+def _own_losses(squares: Array, inverse_gaps: Array) -> Array:
+    """The sum (K,) of what the curves' squared scores lose when each is left out.
+
+    For one curve the later eigenvectors act as one, so the turn is that of a 2 × 2 matrix. It is a
+    right angle if the curve's `hold` on the kept components is all that keeps them ahead.
+    """
+    own, later = np.hsplit(squares, [len(inverse_gaps)])
+    pulls = later @ inverse_gaps.T + 1e-150
+    # Squaring the inverse of a variance could leave the range of floats.
+    unit = inverse_gaps.max()
+    bends = later * unit @ np.square(inverse_gaps / unit).T
+    holds = (own * unit * bends / pulls).sum(axis=1, keepdims=True) + 1e-150
+    angles = np.arctan2(2 * np.sqrt(holds * pulls), 1 - holds + pulls) / 2
+    left = np.square(np.cos(angles) - np.sqrt(pulls / holds) * np.sin(angles))
+    return (own * (1 - left)).sum(axis=0)
