@@ -13,6 +13,7 @@ from eigencurves._moments.complete import complete_moments
 from eigencurves._moments.projection import Projection
 from eigencurves._solver.components import solve
 from eigencurves._solver.covariance import Covariance
+from eigencurves._solver.noise import Noise
 from eigencurves._sources.source import Chunk, InMemory
 from eigencurves._spaces.axis import penalty_order
 from eigencurves._spaces.banded import BandedSpace
@@ -129,7 +130,7 @@ def test_the_chosen_alpha_repeats_the_fit(alpha, m):
 def components_in(space, curves, alpha):
     source = InMemory(Chunk(Gridded(space.grid.points, curves)))
     moments = complete_moments(source, Projection(space))
-    return solve(Covariance.of(space, moments, noise=0.1), alpha, 3).values
+    return solve(Covariance.of(space, moments, Noise(0.1)), alpha, 3).values
 
 
 @pytest.mark.parametrize(("penalty", "periodic"), [(2, False), (3, False), ("harmonic", True)])

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from planted import brownian, distance, draw, trapezoid, waves
 
 from eigencurves import FPCA, ResolutionWarning
-from eigencurves._solver.cross_validation import held_out_variance
+from eigencurves._solver.held_out import LeaveOneOut
 
 POINTS = np.linspace(0, 1, 101)
 
@@ -15,13 +15,11 @@ def test_closed_form_matches_leaving_each_curve_out():
     curves = draw(POINTS, 60, noise=1.0)
     errors = []
     for alpha in [1e-8, 1e-6, 1e-4]:
-        model = FPCA(3, alpha=alpha, points=POINTS)
+        model = FPCA(3, alpha=alpha, points=POINTS, noise=0)
         held_out = [model.fit(np.delete(curves, row, 0)).score(curves[[row]]) for row in range(60)]
         sample = model.fit(curves)._outcome.moments
-        closed = (
-            sample.total_variance
-            - held_out_variance(sample.covariance, 60, 3, alpha, inflation=1).sum()
-        )
+        trial = LeaveOneOut(sample.covariance, sample.moments, inflation=1).trial(3, alpha)
+        closed = sample.total_variance - trial.held_out.sum()
         # Leaving a curve out also moves the mean away from it.
         errors.append([closed, -np.mean(held_out) * (59 / 60) ** 2])
     assert_allclose(*np.transpose(errors), rtol=0.005)

@@ -71,12 +71,7 @@ def estimate(
         _start(schedule, settings, int(waves), least if least < np.inf else 0.0),
         settings.knots is not None,
     )
-    search.grow()
-    # Until the rank is known, a flexible noise would take the place of a sharp component.
-    smoother = Smoother(schedule.basis(_NOISE_PIECES, 3), 1, schedule.nodes)
-    flexible = projected(search.parameters.log_noise.functions, smoother.basis).coefficients
-    stiff = np.full((1, len(smoother.basis.breaks) - 1), 10.0 * pilot.size)
-    search.parameters = replace(search.parameters, log_noise=Splines(smoother, flexible, stiff))
+    _grow(search, schedule)
     converged = search.settle()
     missing = _missing_share(pilot) if least_rank is None else 1.0
     if whole is not None and missing**2 * (whole[1] / pilot.size - 1) > _SAMPLING_COST:
@@ -112,6 +107,26 @@ def _start(schedule: Schedule, settings: Settings, waves: int, noise: float) -> 
         least_noise=noise,
         is_noise_given=bool(settings.noise),
     )
+
+
+def _grow(search: Search, schedule: Schedule) -> None:
+    """Find the rank, and only then set the noise free: it would take the place of a sharp
+    component. Until then it keeps the shape that neighbouring values show, or is stiff."""
+    # The mean comes first, or loadings would take up what it misses.
+    search.settle(enough=0.0)
+    smoother = Smoother(schedule.basis(_NOISE_PIECES, 3), 1, schedule.nodes)
+    shown = None if search.parameters.is_noise_given else search.pilot.log_noise(smoother)
+    if shown is not None:
+        search.parameters = replace(search.parameters, log_noise=shown, is_noise_held=True)
+        search.settle(enough=0.0)
+    search.grow()
+    log_noise = search.parameters.log_noise
+    if shown is None:
+        stiff = np.full((1, len(smoother.basis.breaks) - 1), 10.0 * search.pilot.size)
+        log_noise = Splines(
+            smoother, projected(log_noise.functions, smoother.basis).coefficients, stiff
+        )
+    search.parameters = replace(search.parameters, log_noise=log_noise, is_noise_held=False)
 
 
 def _missing_share(pilot: Pilot) -> float:

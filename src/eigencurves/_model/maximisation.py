@@ -21,7 +21,8 @@ _QUIETEST_CURVE = 0.03
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """What is estimated, for values of about unit spread. The noise is `least_noise` or more."""
+    """What is estimated, for values of about unit spread. The noise is `least_noise` or more.
+    While it `is_noise_held`, only its level moves."""
 
     mean: Splines
     loadings: Splines
@@ -31,6 +32,7 @@ class Parameters:
     least_noise: float
     is_noise_given: bool
     least_scale: float = 0.0
+    is_noise_held: bool = False
 
     @property
     def rank(self) -> int:
@@ -178,10 +180,13 @@ def _log_noise(old: Parameters, sums: Sums, used: Array) -> Splines:
     freedom = sums.freedom * np.maximum(1 - used / (sums.counts + 1e-300), 0.1)
     ratio = sums.squares.sum() / freedom.sum() + EPSILON
     squares = sums.squares / ratio
-    # Where the residuals are far too large, Fisher's information alone would overshoot.
-    precision = np.maximum(freedom, (squares + freedom) / 2) / 2
-    (system,) = smoother.systems(precision[None], old.log_noise.weights)
-    step = smoother.step(old.log_noise.coefficients[0], system, (squares - freedom) / 2)
-    logs = step.coefficients + np.log(ratio) + np.log(sums.n_curves / sums.inverse_scales) / 2
+    coefficients, weights = old.log_noise.coefficients[0], old.log_noise.weights[0]
+    if not old.is_noise_held:
+        # Where the residuals are far too large, Fisher's information alone would overshoot.
+        precision = np.maximum(freedom, (squares + freedom) / 2) / 2
+        (system,) = smoother.systems(precision[None], weights[None])
+        step = smoother.step(coefficients, system, (squares - freedom) / 2)
+        coefficients, weights = step.coefficients, step.weights
+    logs = coefficients + np.log(ratio) + np.log(sums.n_curves / sums.inverse_scales) / 2
     least = max(_QUIETEST * np.exp(logs).mean(), old.least_noise, EPSILON**2)
-    return Splines(smoother, np.maximum(logs, np.log(least))[None], step.weights[None])
+    return Splines(smoother, np.maximum(logs, np.log(least))[None], weights[None])

@@ -12,15 +12,18 @@ from eigencurves._model.expectation import Sums
 from eigencurves._model.factors import CellErrors, FactorModel, Posterior
 from eigencurves._model.maximisation import Parameters, Update
 from eigencurves._model.schedule import SHORTEST_PIECE, Schedule
-from eigencurves._model.smoother import Splines, projected
+from eigencurves._model.smoother import Smoother, Splines, projected
 from eigencurves._moments.scatter import Scatter
 from eigencurves._solver.edges import noise_edge
+from eigencurves._solver.noise_profile import QUIETEST, noise_profile
 from eigencurves._sources.batch import Batch
 from eigencurves.base import Array, Indices
 
 # Coarser shapes than this are the detail's job. The second bounds the memory of binned residuals.
 _FEWEST_BINS = 8
 _MOST_BINNED = 2**22
+# With less of a grid than this, most measurements have no near neighbour.
+_LEAST_FILLED = 1 / 3
 
 
 class Pilot:
@@ -42,6 +45,26 @@ class Pilot:
                 for found, places in zip(self.posteriors, self._places, strict=True)
             ]
         return reduce(add, (Sums.of(model, found, self.schedule) for found in self.posteriors))
+
+    def log_noise(self, smoother: Smoother) -> Splines | None:
+        """The logarithm of the noise, if neighbouring residuals show that it changes along the axis.
+        Those can tell noise from a sharp component, but only where curves fill much of a grid."""
+        size, rows = len(self.schedule.points), np.concatenate([b.rows for b in self.batches])
+        if sum(int(batch.counts.sum()) for batch in self.batches) < _LEAST_FILLED * size * len(
+            rows
+        ):
+            return None
+        residuals, counts = [], np.zeros(size)
+        for found, places in zip(self.posteriors, self._places, strict=True):
+            residuals.append(found.batch.binned(found.residuals, places, size))
+            counts += found.batch.binned(found.batch.mask, places, size).sum(axis=0)
+        scaled = np.vstack(residuals) * np.sqrt(len(rows) / np.maximum(counts, 1))
+        profile = noise_profile(scaled, np.ones(len(rows)), self.schedule.points)
+        if profile.shape is None:
+            return None
+        logs = np.log(profile.variance * np.maximum(profile.shape, QUIETEST))
+        precision = np.maximum(counts, 1e-3)[None] / len(rows) / profile.point_error**2
+        return adaptive_spline(smoother, precision * logs, precision, 3)
 
     def with_smooth_loadings(self, parameters: Parameters, last: Update, count: int) -> Parameters:
         """Move the first `count` principal axes of the curves' own detail into the loadings. For a

@@ -39,8 +39,6 @@ class Search:
 
     def grow(self) -> None:
         """Add loadings until some of them are not worth their degrees of freedom."""
-        # The mean comes first, or loadings would take up what it misses.
-        self.settle(enough=0.0)
         most = min(_MOST_RANK, self.pilot.size // 2, len(self.pilot.schedule.points) - 1)
         wanted, challenged = _FIRST_RANK, False
         for _ in range(most + 1):

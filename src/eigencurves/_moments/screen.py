@@ -43,7 +43,8 @@ class WrongCells:
 class Screen:
     """About the `median` curve (m,), steps have a `spread` (m − 1,). A usual curve's steps are
     `usual` times that, and a wrong cell is `limit` times that from its neighbours, or further in a
-    rougher curve, and no less than `least`. A first or last cell must also be so far from the median as the `ends` (2,)."""
+    rougher curve, and no less than `least`. A first or last cell must also be as far from the
+    median as the `ends` (2,)."""
 
     median: Array
     spread: Array

@@ -32,8 +32,9 @@ class UnivariateBasis:
     """All r `components` of one variable, of which the first `distinct` stand out from noise.
 
     `raw` (r, r) is the covariance of their scores, and `norms` (r,) are their norms in (·, ·)_α.
-    `shapes` are the regressions of the curves on the standardised distinct scores, which
-    `whitener` (k, k) makes of a column of those scores, and `overlaps` (k, k) their Gram matrix.
+    `overlaps` (k, k) is the Gram matrix of the regressions of the curves on the standardised
+    distinct scores, which `whitener` (k, k) makes of a column of those scores. `shapes` are those
+    regressions without the noise that lies outside the distinct components.
     """
 
     components: Components
@@ -59,7 +60,8 @@ class UnivariateBasis:
         raw = moved @ rows.T
         whitener = np.linalg.inv(np.linalg.cholesky(raw[:distinct, :distinct]))
         shapes = whitener @ moved[:distinct]
-        functions = covariance.space.functions(shapes)
+        span = np.linalg.qr(rows[:distinct].T)[0]
+        functions = covariance.space.functions(shapes @ span @ span.T)
         return UnivariateBasis(found, distinct, raw, norms, whitener, functions, shapes @ shapes.T)
 
     @property

@@ -124,9 +124,11 @@ class SampleMoments:
         return distinct_count(self.covariance, self.moments.count, self.noise, AUTO_MOST + 1)
 
     def leave_one_out(self, examples: Examples | None) -> LeaveOneOut:
-        """A sample of curves in even noise would add only its own chance to the Gaussian answer."""
+        """A sample of curves in even noise would add only its own chance to the Gaussian answer,
+        and one of two curves leaves no component."""
         is_even = self.noise.profile is None or self.noise.profile.is_even
-        if examples is not None and is_even and examples.weights.sum() < 0.999 * self.moments.count:
+        is_part = examples is not None and examples.weights.sum() < 0.999 * self.moments.count
+        if (is_even and is_part) or self.moments.effective_count < 3:
             examples = None
         return LeaveOneOut(self.covariance, self.moments, examples)
 
