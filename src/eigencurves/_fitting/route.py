@@ -18,6 +18,7 @@ from eigencurves._fitting.survey import Survey
 from eigencurves._model.estimation import Estimate, estimate
 from eigencurves._model.factors import LEAST_NOISE, FactorModel
 from eigencurves._model.rare import with_components
+from eigencurves._model.wrong_cells import wrong_cells
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
 from eigencurves._moments.screen import Screen
@@ -92,16 +93,13 @@ def complete_outcome(
         if isinstance(law, Sample)
         else with_components(law, grid, components)
     )
-    plain, noise = moments.moments.mean, moments.noise.on(grid) / moments.moments.effective_count
     fit = Fit(
         axis,
         settings,
         columns,
         grid,
-        plain,
-        SmoothMean(
-            grid, plain, noise * (not settings.takes_curves_as_given), settings.penalty, components
-        ),
+        moments.moments.mean,
+        SmoothMean.of(moments, settings, components),
         components,
         partial(moments.spectrum, len(components.values) + 1),
         moments.total_variance,
@@ -156,13 +154,18 @@ def _estimate(
     # On a grid it can be seen whether curves differ, even by a trace of their mean.
     if not (found.distinct or (is_grid and len(np.unique(visits.values)) > len(schedule.points))):
         raise no_variation()
-    return found
+    return replace(found, wrong=wrong_cells(found.model, sample, unit)) if is_sparse else found
 
 
 def _refuse_artefacts(fit: Fit) -> None:
     """Filling the gaps of exact curves lends a trace of variance to directions that have none."""
     trace, explained = 100 * LEAST_NOISE * fit.total_variance, fit.components.explained
-    if fit.noise_variance < trace and (held := int((explained > trace).sum())) < len(explained):
+    if fit.noise_variance >= trace:
+        return
+    factors = fit.model.population.factors(fit.grid.points) * np.sqrt(fit.grid.weights)
+    if (held := int((np.linalg.svd(factors, compute_uv=False) ** 2 > trace).sum())) < len(
+        explained
+    ):
         raise ValueError(
             f"n_components={len(explained)} is more than the data holds: only {held} can be told "
             f"from the error of filling the gaps. Ask for at most {held}."

@@ -63,7 +63,11 @@ def sparse_fit(
         noise_free=True,
         law=estimate.model,
         diagnostics=Diagnostics(
-            "sparse", counted.stop, estimate.converged, distinct=estimate.distinct
+            "sparse",
+            counted.stop,
+            estimate.converged,
+            distinct=estimate.distinct,
+            wrong=estimate.wrong,
         ),
     )
 

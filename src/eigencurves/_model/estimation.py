@@ -1,6 +1,6 @@
 """From a sample of curves, and if need be all of them, to their factor model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from operator import add
 
 import numpy as np
@@ -14,6 +14,7 @@ from eigencurves._model.pilot import Pilot
 from eigencurves._model.schedule import Schedule
 from eigencurves._model.search import MOST_FACTORS, TOLERANCE, Search
 from eigencurves._model.smoother import Smoother, Splines, projected
+from eigencurves._moments.screen import WrongCells
 from eigencurves._solver.decomposition import Settings
 from eigencurves._sources.batch import Batch, batches
 from eigencurves._sources.sample import Sample
@@ -31,12 +32,14 @@ _SAMPLING_COST = 0.05
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """A `model`, the mean `noise` variance in the domain, and the number of components that are
-    `distinct` from that noise: 0 if the curves differ by no more than the error of the mean."""
+    `distinct` from that noise: 0 if the curves differ by no more than the error of the mean. The
+    `wrong` cells are sought only among sparse curves."""
 
     model: FactorModel
     noise: float
     distinct: int
     converged: bool
+    wrong: WrongCells = field(default_factory=WrongCells)
 
 
 def estimate(

@@ -47,7 +47,7 @@ class Pilot:
         return reduce(add, (Sums.of(model, found, self.schedule) for found in self.posteriors))
 
     def log_noise(self, smoother: Smoother) -> Splines | None:
-        """The logarithm of the noise, if neighbouring residuals show that it changes along the axis.
+        """The logarithm of the noise, if neighbouring residuals show that it varies by place.
         Those can tell noise from a sharp component, but only where curves fill much of a grid."""
         size, rows = len(self.schedule.points), np.concatenate([b.rows for b in self.batches])
         if sum(int(batch.counts.sum()) for batch in self.batches) < _LEAST_FILLED * size * len(

@@ -85,6 +85,17 @@ class Smoother:
         variances = (self._pairs @ (self._bands.inverses(bands) * self._bands.repeats).T).T
         return list(map(System, precisions, weights, bands, np.maximum(variances, 0.0)))
 
+    def smoothed(self, system: System, values: Array) -> Array:
+        """The fits (k, nodes) to rows of `values`."""
+        loads = self._transposed @ (values * system.precision).T
+        return (self.design @ self._bands.solve(system.band, loads)).T
+
+    def biases(self, system: System, count: int, rng: np.random.Generator) -> Array:
+        """What a fit would miss (count, nodes) of functions as rough as the penalty expects."""
+        roots = np.sqrt(system.weights.repeat(self._each))[:, None]
+        loads = self._root_transposed @ (roots * rng.standard_normal((len(roots), count)))
+        return (self.design @ self._bands.solve(system.band, loads)).T
+
     def step(
         self,
         coefficients: Array,

@@ -17,7 +17,7 @@ _WINDOW = 5
 # least so many times as far as the 95th percentile of the others.
 _LONE = 4.0
 # An error under this share of the spread between curves, as from rounding, can do no harm.
-_SLIGHT = 0.25
+SLIGHT = 0.25
 _MOST_NAMED = 5
 
 
@@ -75,7 +75,7 @@ class Screen:
         usual = max(float(np.median(own)), 0.25)
         limit = impossible_size((sizes / np.maximum(own / usual, 1)[:, None])[is_real])
         ends = limit * np.maximum(reach[[0, -1]], spread[[0, -1]])
-        least = _SLIGHT * float(reach.mean())
+        least = SLIGHT * float(reach.mean())
         rises = steepest - np.r_[np.diff(median), median[[0, -2]] - median[[1, -1]]]
         is_needed = (rises > np.maximum(limit * np.r_[spread, spread[[0, -1]]], least) / 2).any()
         return Screen(median, spread, ends, least, usual, limit) if is_needed else None
