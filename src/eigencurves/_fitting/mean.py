@@ -64,6 +64,12 @@ class SmoothMean:
         if self._spline is None:
             return self.plain
         change = self._unit * self._spline.functions(self._spline.smoother.nodes)[0] - self._centred
+        # By Stein's estimate of the risk, a fit that strays further than noise would is held back.
+        system, squares = (
+            self._system(self._spline),
+            self._precision[0] @ (change / self._unit) ** 2,
+        )
+        change *= min((len(change) - system.precision @ system.variances) / (squares + 1e-9), 1)
         furthest = _FURTHEST * self._unit / np.sqrt(self._precision)
         return self.plain + self._off_components(change.clip(-furthest, furthest))[0]
 

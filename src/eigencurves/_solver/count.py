@@ -19,10 +19,10 @@ from eigencurves.base import Array
 AUTO_SHARE = 0.99
 AUTO_MOST = 20
 # A small component stands clear if it has so many times the variance of the next. Smooth curves
-# have no end of those, so there is a least share too: a hundredth of the standard deviation.
+# have no end of those, so they need a least share too, which is far less for the last before noise.
 CLEAR = 4.0
-_SLIGHTEST = 1e-4
-_COARSE_VIEWS = (12, 32, 96)
+_SLIGHT, _SLIGHTEST = 1e-4, 1e-7
+_COARSE_VIEWS = (6, 12, 32, 96)
 
 Stop = Literal["given", "share", "noise", "cap"]
 
@@ -55,7 +55,9 @@ def automatic_count(variances: Array, signal: float, distinct: int, hidden: floa
     under `hidden` cannot be seen."""
     needed = count_for_share(variances, signal, AUTO_SHARE)
     after = np.maximum(np.append(variances[1:], 0.0), hidden)
-    is_clear = (variances > CLEAR * after) & (variances > _SLIGHTEST * signal)
+    least = np.full(len(variances), _SLIGHT)
+    least[min(max(distinct, 1), len(least)) - 1] = _SLIGHTEST
+    is_clear = (variances > CLEAR * after) & (variances > least * signal)
     for end in np.flatnonzero(is_clear[: min(distinct, AUTO_MOST)]) + 1:
         # Two small components of one size can only stand clear together.
         needed = int(end) if needed < end <= needed + 2 else needed

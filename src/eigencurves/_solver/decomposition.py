@@ -124,13 +124,10 @@ class SampleMoments:
         return distinct_count(self.covariance, self.moments.count, self.noise, AUTO_MOST + 1)
 
     def leave_one_out(self, examples: Examples | None) -> LeaveOneOut:
-        """A sample of curves in even noise would add only its own chance to the Gaussian answer,
-        and one of two curves leaves no component."""
-        is_even = self.noise.profile is None or self.noise.profile.is_even
-        is_part = examples is not None and examples.weights.sum() < 0.999 * self.moments.count
-        if (is_even and is_part) or self.moments.effective_count < 3:
-            examples = None
-        return LeaveOneOut(self.covariance, self.moments, examples)
+        """In even noise the `examples` would add only their own chance to the Gaussian answer, and
+        one of two curves leaves no component."""
+        is_plain = examples is None or examples.profile().is_even or self.moments.count < 3
+        return LeaveOneOut(self.covariance, self.moments, None if is_plain else examples)
 
     def count(self, settings: Settings) -> Count:
         """The number of components that the settings ask for."""

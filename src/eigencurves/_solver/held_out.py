@@ -140,8 +140,11 @@ def _own_losses(squares: Array, inverse_gaps: Array) -> Array:
     pulls = later @ inverse_gaps.T + 1e-150
     # Squaring the inverse of a variance could leave the range of floats.
     unit = inverse_gaps.max()
-    bends = later * unit @ np.square(inverse_gaps / unit).T
-    holds = (own * unit * bends / pulls).sum(axis=1, keepdims=True) + 1e-150
+    inverses = later * unit @ np.square(inverse_gaps / unit).T / pulls
+    holds = (own * unit * inverses).sum(axis=1, keepdims=True) + 1e-150
     angles = np.arctan2(2 * np.sqrt(holds * pulls), 1 - holds + pulls) / 2
-    left = np.square(np.cos(angles) - np.sqrt(pulls / holds) * np.sin(angles))
-    return (own * (1 - left)).sum(axis=0)
+    turned = np.square(np.cos(angles) - np.sqrt(pulls / holds) * np.sin(angles))
+    # The hold is on one direction in the span. The others turn as they would without it.
+    along, others = own * unit * inverses**2 + 1e-150, (1 + pulls) ** -2
+    held = along * np.square(holds / along.sum(axis=1, keepdims=True)) / unit
+    return (own * (1 - others) + held * (others - turned)).sum(axis=0)

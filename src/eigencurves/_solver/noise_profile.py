@@ -26,6 +26,8 @@ _MOST_ROUNDS = 6
 QUIETEST = 1e-3
 # A curve with over so many times the mean noise counts for less in the shape.
 _LOUD = 3.0
+# A component is one curve's noise if that curve has this share of it.
+_ONE_CURVE = 0.8
 # In standard errors: how far the means over nested windows may differ for the wider to be used.
 _AGREEMENT = 1.5
 
@@ -55,24 +57,26 @@ def noise_profile(curves: Array, weights: Array, points: Array) -> Profile:
     """Of `curves` (n, m) with positive `weights` (n,), measured at `points` (m,)."""
     if len(points) < FEWEST_POINTS:
         return Profile(0.0, None, None, weights, 0.0, 0)
-    differences = _Differences(points)
+    differences = _Differences(points, min(_HIGHEST_ORDER, len(points) // 3))
     centred = np.ascontiguousarray((curves - weights @ curves / weights.sum()).T)
     unit = max(centred.max(), -centred.min()) or 1.0
     centred /= unit
-    rough = differences.matrix @ centred
-    kept, weights = _distinct(np.einsum("ji,ji->i", rough, rough), weights)
+    squares = np.square(differences.matrix @ centred)
+    kept, weights = _distinct(squares.sum(axis=0), weights)
     if len(kept) < len(curves):
-        centred, rough = centred[:, kept], rough[:, kept]
-    spare = np.maximum(
-        1 - 2 * weights / weights.sum() + weights @ weights / weights.sum() ** 2, 0.01
-    )
-    most = np.einsum("ji,ji,i->j", centred, centred, weights / spare) / weights.sum()
-    found = differences.profile(np.square(rough) / spare, weights, most, np.ones(len(rough)))
+        centred, squares = centred[:, kept], squares[:, kept]
+    shares = weights / weights.sum()
+    spare = np.maximum(1 - 2 * shares + shares @ shares, 0.01)
+    most = np.einsum("ji,ji,i->j", centred, centred, shares / spare)
+    found = differences.profile(squares / spare, weights, most, np.ones(len(squares)))
+    # Without the signal, lower differences will do, and they see more of a short grid's ends.
+    if not found.is_even and (order := max(len(points) // 12, 1)) < differences.order:
+        differences = _Differences(points, order)
     for _ in range(_MOST_ROUNDS):
         if found.is_even or found.variance < EPSILON**2:
             break
-        before, found = found, _without_signal(centred, rough, spare, found, differences)
-        if found.n_rough == 0 or found.variance > 0.9 * before.variance:
+        before, found = found, _without_signal(centred, found, differences)
+        if abs(found.variance - before.variance) < 0.1 * before.variance:
             break
     return replace(found, variance=found.variance * unit**2)
 
@@ -89,8 +93,8 @@ def _distinct(energies: Array, weights: Array) -> tuple[Indices, Array]:
 class _Differences:
     """The `matrix` of divided differences on some points, with rows of unit length."""
 
-    def __init__(self, points: Array) -> None:
-        self.order = order = min(_HIGHEST_ORDER, len(points) // 3)
+    def __init__(self, points: Array, order: int) -> None:
+        self.order = order
         windows = sliding_window_view(points, order + 1)
         apart = (windows[:, :, None] - windows[:, None]) / np.ptp(windows, axis=1)[:, None, None]
         entries = 1 / (apart + np.eye(order + 1)).prod(axis=2)
@@ -182,33 +186,39 @@ def _chance(count: int) -> float:
     return float(np.sqrt(2 * np.log(count) + 10))
 
 
-def _without_signal(
-    centred: Array, rough: Array, spare: Array, found: Profile, differences: _Differences
-) -> Profile:
+def _without_signal(curves: Array, found: Profile, differences: _Differences) -> Profile:
     """The profile again, without the components that stand out from the noise as `found`. The
-    `centred` curves and their `rough` differences are columns."""
-    size, n = centred.shape
+    `curves` are columns."""
+    (size, n), weights = curves.shape, found.weights
     shape = np.ones(size) if found.shape is None else np.maximum(found.shape, QUIETEST)
-    across, down = np.sqrt(np.ones(n) if found.scales is None else found.scales), np.sqrt(shape)
-    whitened = centred / (down[:, None] * across)
+    scales = np.ones(n) if found.scales is None else found.scales
+    scales = np.maximum(scales, np.median(scales) / _LOUD)
+    # The plain mean would hand a loud curve's noise to all the others, as a component.
+    shares = 1 / scales / (1 / scales).sum()
+    centred, across, down = curves - (curves @ shares)[:, None], np.sqrt(scales), np.sqrt(shape)
+    scores, singular, directions = _leading(centred / down[:, None] / across)
+    excess = singular**2 - found.variance * noise_edge(n, size)
+    is_signal = (excess > singular**2 / 6) & (np.square(scores).max(axis=0) < _ONE_CURVE)
+    scores, loadings = scores[:, is_signal], directions[:, is_signal] * down[:, None]
+    centred -= loadings @ (scores * singular[is_signal] * across[:, None]).T
+    images = np.square(differences.matrix @ loadings)
+    n_rough = int((images.mean(axis=0) * excess[is_signal] > 0.02 * n * found.variance).sum())
+    # The fit has taken some of the noise of each curve and each point with it.
+    spare = np.maximum(1 - shares - np.square(scores).sum(axis=1), 0.1)
+    shown = np.maximum(1 - images.sum(axis=1) / (differences.blur @ shape), 0.25)
+    most = np.einsum("ji,ji,i->j", centred, centred, weights / weights.sum() / spare)
+    most /= np.maximum(1 - np.square(loadings).sum(axis=1) / shape, 0.01)
+    squares = np.square(differences.matrix @ centred) / spare
+    return differences.profile(squares, weights, most, shown, n_rough)
+
+
+def _leading(matrix: Array) -> tuple[Array, Array, Array]:
+    """The leading right vectors, singular values and left vectors. Only those far above the rest
+    matter, and two steps of subspace iteration find them."""
+    size, n = matrix.shape
     most = min(_MOST_RANK, 2 * n // 3, size // 2)
-    # Only components that are far above the noise matter, and a few steps find those.
     basis = np.random.default_rng(0).normal(size=(size, min(most + 4, size)))
     for _ in range(2):
-        basis = np.linalg.qr(whitened @ np.linalg.qr(whitened.T @ basis)[0])[0]
-    scores, singular, turn = np.linalg.svd(whitened.T @ basis, full_matrices=False)
-    rank = int((singular[:most] ** 2 > 1.2 * found.variance * noise_edge(n, size)).sum())
-    scores, singular = scores[:, :rank], singular[:rank]
-    directions = basis @ turn[:rank].T
-    images = differences.matrix @ (directions * down[:, None])
-    multiples = (scores * singular * across[:, None]).T
-    # A component's own share of the noise, which is about its mean edge, is no sign of roughness.
-    leaks = np.square(images).mean(axis=0) * (singular**2 - found.variance * noise_edge(n, size))
-    own = np.square(images).sum(axis=1) / (differences.blur @ shape)
-    spare = np.maximum(spare - np.square(scores).sum(axis=1), 0.1)
-    squares = np.square(rough - images @ multiples) / spare
-    n_rough = int((leaks > 0.02 * n * found.variance).sum())
-    residuals = np.square(centred - directions * down[:, None] @ multiples)
-    left = residuals @ (found.weights / spare) / found.weights.sum()
-    left /= np.maximum(1 - np.square(directions).sum(axis=1), 0.01)
-    return differences.profile(squares, found.weights, left, np.maximum(1 - own, 0.25), n_rough)
+        basis = np.linalg.qr(matrix @ np.linalg.qr(matrix.T @ basis)[0])[0]
+    scores, singular, turn = np.linalg.svd(matrix.T @ basis, full_matrices=False)
+    return scores[:, :most], singular[:most], basis @ turn[:most].T
