@@ -40,8 +40,7 @@ class Detail:
 
     @cached_property
     def functions(self) -> Functions:
-        size, index = self.basis.size, np.arange(self.count)[:, None]
-        places = (np.arange(size) + 0.5) / size
+        places, index = self.basis.centres, np.arange(self.count)[:, None]
         if self.basis.periodic:
             waves = np.cos(2 * np.pi * ((index + 1) // 2 * places - index % 2 / 4))
         else:

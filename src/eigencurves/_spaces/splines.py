@@ -42,6 +42,15 @@ class SplineBasis:
         return folded if self.periodic else index
 
     @cached_property
+    def centres(self) -> Array:
+        """Where each function acts (size,), on an axis from 0 to 1 with equal pieces. Coefficients
+        that are a smooth function of these give a spline that is as smooth, up to the ends."""
+        if self.periodic:
+            return (np.arange(self.size) + 0.5) / self.size
+        knots = np.arange(self.size)[:, None] - np.arange(self.degree)
+        return (knots / (len(self.breaks) - 1)).clip(0, 1).mean(axis=1)
+
+    @cached_property
     def top_frequency(self) -> float:
         """The highest angular frequency that the basis shows anywhere."""
         span = min(2, len(self.breaks) - 1)
