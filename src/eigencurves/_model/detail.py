@@ -23,6 +23,8 @@ _SPARE_WAVES = 6
 FIRST_WAVES = 12
 # Loadings take over the slowest waves, which are seldom stationary. Further ones may not.
 _HIGHEST_KNEE = 4
+# Taking only this share of a half-period keeps the waves from being flat at the ends.
+SPAN = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +46,7 @@ class Detail:
         if self.basis.periodic:
             waves = np.cos(2 * np.pi * ((index + 1) // 2 * places - index % 2 / 4))
         else:
-            # Stopping short of a half-period keeps the waves from being flat at the ends.
-            waves = np.cos(np.pi * index * (0.05 + 0.9 * places))
+            waves = np.cos(np.pi * index * (0.5 + SPAN * (places - 0.5)))
         variances = np.maximum(self._variances(index), self.floor / (1 + index / self.count))
         return Functions(self.basis, np.sqrt(variances) * waves)
 

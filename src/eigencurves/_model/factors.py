@@ -138,21 +138,39 @@ class FactorModel:
             noise=scale**2 * self.noise,
         )
 
-    def mean_at(self, points: Array) -> Array:
-        return self.mean(self.places(points))[0]
+    def mean_at(self, points: Array, derivative: int = 0) -> Array:
+        return self._evaluate(self.mean, points, derivative)[0]
 
-    def factors(self, points: Array) -> Array:
+    def factors(self, points: Array, derivative: int = 0) -> Array:
         """(F, points), with the loadings first."""
-        places, groups = self.places(points), (self.detail, self.errors)
-        return np.vstack([self.loadings(places), *(each(places) for each in groups if len(each))])
+        groups = self.loadings, *(each for each in (self.detail, self.errors) if len(each))
+        return np.vstack([self._evaluate(each, points, derivative) for each in groups])
+
+    def _evaluate(self, functions: Functions, points: Array, derivative: int) -> Array:
+        """Some of the splines, or a derivative along the unit axis, (count, points)."""
+        places = self.places(points)
+        if not derivative or functions.basis.periodic:
+            return functions(places, derivative)
+        # Splines go on straight, but a curve does not stop bending where the measurements end.
+        held = places.clip(*functions.basis.breaks[[0, -1]])
+        values, slopes = functions(held, derivative), slopes_of_compression(points)
+        # Where the axis is a logarithm, d/dt = slope·D and slope′ = −bend·slope², so the n-th
+        # derivative is slopeⁿ·D·(D − bend)···(D − (n − 1)·bend).
+        bends = np.sign(points) * (slopes < 1) / OVERHANG
+        for lower, multiple in enumerate(np.poly(np.arange(derivative))[1:-1], 1):
+            values += multiple * bends**lower * functions(held, derivative - lower)
+        return values * slopes**derivative
 
     def variances(self, points: Array) -> tuple[Array, Array]:
         """Those of all that is white in a curve, and of the usual noise, each (points,)."""
-        places, start = self.places(points), self.nodes[0]
-        if self.mean.basis.periodic:
-            places = start + (places - start) % 1.0
+        places = self.among_nodes(points)
         white = np.interp(places, self.nodes, self.remainder + self.error_variance)
         return white, np.interp(places, self.nodes, self.noise)
+
+    def among_nodes(self, points: Array) -> Array:
+        """`places`, moved into the period that the nodes span if there is one."""
+        places, start = self.places(points), self.nodes[0]
+        return start + (places - start) % 1.0 if self.mean.basis.periodic else places
 
     def stretches(self, points: Array) -> Indices:
         """Which of some equal parts of the axis each point is in."""
@@ -234,6 +252,11 @@ def compressed(points: Array) -> Array:
     inside = np.clip(points, -OVERHANG, 1 + OVERHANG)
     outside = (points - inside) / OVERHANG
     return inside + OVERHANG * np.sign(outside) * np.log1p(np.abs(outside))
+
+
+def slopes_of_compression(points: Array) -> Array:
+    """The derivative of `compressed`."""
+    return 1 / (1 + np.abs(points - np.clip(points, -OVERHANG, 1 + OVERHANG)) / OVERHANG)
 
 
 def expanded(places: Array) -> Array:

@@ -54,6 +54,11 @@ class Batch:
             self.rows[some], self.weights[some], self.points, self.values[some], seen, columns
         )
 
+    def on(self, points: Array) -> "Batch":
+        """The same curves with an empty cell at each of some `points`, in any order."""
+        values = np.broadcast_to(0.0, (len(self), len(points)))
+        return Batch(self.rows, self.weights, points, values, np.ones((1, len(points)), bool))
+
     def cells(self, function: NDArray) -> NDArray:
         """A `function` (p,) in each cell, (n or 1, c)."""
         return function[None] if self.columns is None else function[self.columns]
@@ -73,6 +78,10 @@ class Batch:
         if self.columns is None:
             return cells @ functions.T
         return (cells[:, None] @ self._own(functions))[:, 0]
+
+    def paired(self, vectors: Array, functions: Array) -> Array:
+        """The product (n, c) of each cell's own of the `vectors` (n, c, k) with the `functions`."""
+        return np.einsum("nck,nck->nc", vectors, self._own(functions))
 
     def grams(self, cells: Array, functions: Array) -> Array:
         """Each curve's sums of its `cells` (n, c) times two of the `functions`, (n, k, k)."""
