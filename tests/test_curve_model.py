@@ -205,7 +205,7 @@ def test_saved_models_answer(kind, version):
     found = loaded.reconstruct(curves, where, derivative=1).curve
     assert covered(found, slopes[:, 2:-2]) > 0.9
     assert np.std(found.estimate - slopes[:, 2:-2]) < 0.3 * slopes.std()
-    expected = (shapes[1:].T @ np.cov(scores.T) @ shapes[1:])[2:-2, 2:-2]
+    expected = (shapes[1:].T @ np.cov(scores.T, aweights=KINDS[kind][2]) @ shapes[1:])[2:-2, 2:-2]
     assert_allclose(
         loaded.covariance(where, where), expected, atol=0.7 if kind == "sparse" else 0.3
     )
