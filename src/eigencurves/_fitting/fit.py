@@ -138,7 +138,7 @@ class Fit:
         through = self.grid.interpolate(values[None] - level, 5 if derivative > 1 else 3)
         mean = through(unit, derivative)[0] + level * (not derivative)
         if (outside := self.is_outside(unit)).any():
-            mean[outside] = _differentiated(self.model.mean_at, unit[outside], derivative)
+            mean[outside] = self.model.mean_at(unit[outside], derivative)
         return mean / self.axis.length**derivative
 
     def components_at(self, points: Array, derivative: int = 0) -> Array:
@@ -152,7 +152,7 @@ class Fit:
         if (outside := self.is_outside(unit)).any():
             factors = self.model.population.factors
             on_scores = factors(self.grid.points) @ components.duals.T
-            there = _differentiated(factors, unit[outside], derivative)
+            there = factors(unit[outside], derivative)
             slopes = np.linalg.lstsq(on_scores, there, rcond=1e-6)[0]
             values[:, outside] = components.gram @ slopes
         return values / self.axis.length ** (derivative + 0.5)
@@ -170,11 +170,6 @@ class Outcome:
     fit: Fit
     moments: SampleMoments | None = None
     weights: Array | None = None
-
-
-def _differentiated(function: Callable[[Array], Array], points: Array, derivative: int) -> Array:
-    around = points + 1e-3 * (np.arange(derivative + 1) - derivative / 2)[:, None]
-    return np.diff([function(each) for each in around], derivative, 0)[0] * 1e3**derivative
 
 
 @serial_blas()

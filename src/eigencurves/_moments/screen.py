@@ -122,8 +122,15 @@ class Screen:
 def steepest_steps(curves: Array, offset: Array) -> Array:
     """The largest rise from each point to the next among `curves` (n, m) plus an `offset` (m,),
     and then the largest falls at the two ends, (m + 1,). Any lone cell shows in one of these."""
-    steps, own = np.diff(curves), np.diff(offset)
-    return np.r_[steps.max(axis=0) + own, -steps[:, [0, -1]].min(axis=0) - own[[0, -1]]]
+    if curves.flags.c_contiguous:
+        # One long subtraction is twice as quick as one for each row.
+        steps, flat = np.empty_like(curves), curves.ravel()
+        np.subtract(flat[1:], flat[:-1], out=steps.ravel()[:-1])
+        steps[-1, -1] = 0.0
+    else:
+        steps = np.diff(curves)
+    own, ends = np.diff(offset), [0, len(offset) - 2]
+    return np.r_[steps.max(axis=0)[: len(own)] + own, -steps[:, ends].min(axis=0) - own[ends]]
 
 
 def impossible_size(sizes: Array) -> float:

@@ -105,14 +105,16 @@ def distinct_count(covariance: Covariance, n_curves: float, noise: Noise, most: 
     variances = np.maximum(noise.on(grid), QUIETEST * noise.variance)
     is_even = grid.is_even and noise.shape is None
     white = None if is_even or space.size > LARGEST_DENSE else Scatter(space.white_noise(variances))
-    raw, found = covariance.raw, 0
-    if white is None:
+    raw, found, unit = covariance.raw, 0, 1.0
+    if is_even:
+        unit = noise.variance * grid.weights.max()
+    elif white is None:
         ceilings = np.sqrt(space.noise_ceilings(variances))
         raw = raw.mapped(lambda rows: rows / ceilings)
     for size in [*(size for size in _COARSE_VIEWS if 2 * size <= space.size), space.size]:
         if found < min(size, most):
             view = partial(space.coarsen, size=size)
-            seen = raw.mapped(view)
+            seen = raw if size == space.size else raw.mapped(view)
             if white is not None:
                 seen = _whitened(seen, white.mapped(view).matrix())
             spectrum = seen.eigenvalues(most)
@@ -122,7 +124,7 @@ def distinct_count(covariance: Covariance, n_curves: float, noise: Noise, most: 
                 noise.relative_error, 2 * noise.point_error * (size / len(variances)) ** 0.5
             )
             plateaus = np.maximum(seen.trace() - spectrum.cumsum() + spectrum, 0) / (rows * columns)
-            floors = np.maximum((1 + error) * noise.inflation(size) / n_curves, plateaus)
+            floors = np.maximum(unit * (1 + error) * noise.inflation(size) / n_curves, plateaus)
             edges = floors * noise_edge(rows, columns)
             found = max(found, int(np.cumprod(spectrum > edges).sum()))
     return found

@@ -58,17 +58,18 @@ def noise_profile(curves: Array, weights: Array, points: Array) -> Profile:
     if len(points) < FEWEST_POINTS:
         return Profile(0.0, None, None, weights, 0.0, 0)
     differences = _Differences(points, min(_HIGHEST_ORDER, len(points) // 3))
-    centred = np.ascontiguousarray((curves - weights @ curves / weights.sum()).T)
+    centred = np.subtract(curves.T, (weights @ curves / weights.sum())[:, None], order="C")
     unit = max(centred.max(), -centred.min()) or 1.0
     centred /= unit
-    squares = np.square(differences.matrix @ centred)
+    squares = differences.matrix @ centred
+    squares **= 2
     kept, weights = _distinct(squares.sum(axis=0), weights)
     if len(kept) < len(curves):
         centred, squares = centred[:, kept], squares[:, kept]
     shares = weights / weights.sum()
     spare = np.maximum(1 - 2 * shares + shares @ shares, 0.01)
-    most = np.einsum("ji,ji,i->j", centred, centred, shares / spare)
-    found = differences.profile(squares / spare, weights, most, np.ones(len(squares)))
+    most, squares = np.square(centred) @ (shares / spare), np.divide(squares, spare, out=squares)
+    found = differences.profile(squares, weights, most, np.ones(len(squares)))
     # Without the signal, lower differences will do, and they see more of a short grid's ends.
     if not found.is_even and (order := max(len(points) // 12, 1)) < differences.order:
         differences = _Differences(points, order)
@@ -95,14 +96,16 @@ class _Differences:
 
     def __init__(self, points: Array, order: int) -> None:
         self.order = order
-        windows = sliding_window_view(points, order + 1)
+        size = len(points) - order
+        # Where steps are equal to rounding, one window serves for all.
+        is_even = np.ptp(np.diff(points)) < 1e-9 / len(points)
+        windows = sliding_window_view(points, order + 1)[: 1 if is_even else size]
         apart = (windows[:, :, None] - windows[:, None]) / np.ptp(windows, axis=1)[:, None, None]
         entries = 1 / (apart + np.eye(order + 1)).prod(axis=2)
         entries /= np.linalg.norm(entries, axis=1, keepdims=True)
-        columns = sliding_window_view(np.arange(len(points)), order + 1).ravel()
-        self.matrix = csr_array(
-            (entries.ravel(), columns, np.arange(len(windows) + 1) * (order + 1))
-        )
+        columns = np.arange(size)[:, None] + np.arange(order + 1)
+        rows = np.broadcast_to(entries, columns.shape).ravel(), columns.ravel()
+        self.matrix = csr_array((*rows, np.arange(size + 1) * (order + 1)))
         self.blur = self.matrix.power(2)
         # Neighbouring differences overlap, so it takes this many to give one degree of freedom.
         self.overlap = comb(4 * order, 2 * order) / comb(2 * order, order) ** 2
@@ -122,7 +125,7 @@ class _Differences:
         observed = np.maximum(observed / observed.mean(), EPSILON)
         pooled = np.maximum(observed, QUIETEST)
         # The relative variance of a square, which is 2 for Gaussian noise.
-        fourth = np.einsum("ji,ji,j->i", squares, squares, pooled**-2) @ damped**2
+        fourth = pooled**-2 @ np.square(squares) @ damped**2
         even_parts = (damped * scales) @ (damped * scales)
         kurtosis = fourth / (even_parts * mean**2 * np.square(observed / pooled).sum()) - 1
         error = float(np.sqrt(self.overlap * max(kurtosis, 2) * even_parts) / (damped @ scales))
@@ -157,14 +160,19 @@ def _levelled(variances: Array, error: float) -> Array | None:
     Each gets the widest window that agrees with all narrower ones (Goldenshluger and Nemirovski
     1997), so that steps and peaks stay. The cube root of a variance is nearly normal.
     """
-    size = len(variances)
-    halves = np.r_[0, 2 ** np.arange(int(np.log2(size)) + 1)][:, None]
-    starts, stops = ((np.arange(size) + each).clip(0, size) for each in (-halves, halves + 1))
-    sums = np.r_[0, variances.cumsum()]
-    means = np.maximum((sums[stops] - sums[starts]) / (stops - starts), EPSILON)
-    errors = error / 3 / np.sqrt(stops - starts)
+    size, sums = len(variances), np.r_[0, variances.cumsum()]
+    halves = np.r_[0, 2 ** np.arange(int(np.log2(size)) + 1)]
+
+    def windows(half: Indices, centres: Indices) -> tuple[Array, Array]:
+        starts, stops = np.maximum(centres - half, 0), np.minimum(centres + half + 1, size)
+        means = np.maximum((sums[stops] - sums[starts]) / (stops - starts), EPSILON)
+        return means, error / 3 / np.sqrt(stops - starts)
+
+    spaced = [np.arange(0, size, max(half // 2, 1)) for half in halves]
+    means, errors = windows(halves.repeat(list(map(len, spaced))), np.concatenate(spaced))
     if (np.abs(np.cbrt(means / variances.mean()) - 1) < _chance(size) * errors).all():
         return None
+    means, errors = windows(halves[:, None], np.arange(size))
     logs = np.log(means) / 3
     lower = np.maximum.accumulate(logs - _AGREEMENT * errors)
     widest = (lower <= np.minimum.accumulate(logs + _AGREEMENT * errors)).sum(axis=0) - 1
@@ -206,7 +214,7 @@ def _without_signal(curves: Array, found: Profile, differences: _Differences) ->
     # The fit has taken some of the noise of each curve and each point with it.
     spare = np.maximum(1 - shares - np.square(scores).sum(axis=1), 0.1)
     shown = np.maximum(1 - images.sum(axis=1) / (differences.blur @ shape), 0.25)
-    most = np.einsum("ji,ji,i->j", centred, centred, weights / weights.sum() / spare)
+    most = np.square(centred) @ (weights / weights.sum() / spare)
     most /= np.maximum(1 - np.square(loadings).sum(axis=1) / shape, 0.01)
     squares = np.square(differences.matrix @ centred) / spare
     return differences.profile(squares, weights, most, shown, n_rough)
