@@ -187,7 +187,6 @@ def test_samples_have_the_fitted_moments_and_no_noise(model):
     assert_allclose(model.sample(5, GRID[::8], rng=0), curves[:5, ::8])
 
 
-@pytest.mark.xfail(raises=TypeError, strict=True, reason="Fit.mean_at takes no derivative")
 def test_mean_function_is_the_planted_mean(model):
     assert_allclose(model.mean_function(GRID), 2 + GRID, atol=0.1)
 

@@ -57,8 +57,9 @@ class OnGrid:
 
     def screened(self, projection: Projection, moments: Moments) -> tuple["OnGrid", Moments]:
         """These curves and their `moments`, without any wrong cells that those give a sign of."""
-        screen = Screen.of(self.examples.curves, moments.steepest) if projection.watching else None
-        if screen is None:
+        if not projection.watching:
+            return self, moments
+        if (screen := Screen.of(self.examples.curves, moments.steepest, moments.mean)) is None:
             return self, moments
         cleaned = self.moments(Projection(projection.space, screen=screen))
         if not cleaned.wrong.count:

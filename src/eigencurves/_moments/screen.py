@@ -19,6 +19,7 @@ _LONE = 4.0
 # An error under this share of the spread between curves, as from rounding, can do no harm.
 SLIGHT = 0.25
 _MOST_NAMED = 5
+_CACHED_CELLS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +55,19 @@ class Screen:
     limit: float
 
     @staticmethod
-    def of(curves: Array, steepest: Array) -> "Screen | None":
-        """Learn from a sample (n, m), unless the `steepest_steps` of all curves show no need."""
+    def of(curves: Array, steepest: Array, mean: Array) -> "Screen | None":
+        """Learn from a sample (n, m), unless all the curves' `steepest_steps` and `mean` show that
+        there is no need."""
         if len(curves) < _WINDOW:
             return None
-        centre, spread = _centre_and_spread(np.diff(curves))
-        centre, ends = np.r_[centre, -centre[[0, -1]]], spread[[0, -1]]
-        if not (steepest - centre > _LONE * np.maximum(np.r_[spread, ends], spread.mean())).any():
+        rises, some = steepest - _steps(mean), np.arange(len(mean) - 1)[:: len(mean) // 64 + 1]
+        if (
+            rises.max()
+            <= _LONE * _centre_and_spread(curves[:, some + 1] - curves[:, some])[1].mean()
+        ):
+            return None
+        spread = _centre_and_spread(np.diff(curves))[1]
+        if (rises <= _LONE * np.maximum(np.r_[spread, spread[[0, -1]]], spread.mean())).all():
             return None
         median, reach = _centre_and_spread(curves)
         rounding = 1e3 * EPSILON * np.abs(median).max()
@@ -76,7 +83,7 @@ class Screen:
         limit = impossible_size((sizes / np.maximum(own / usual, 1)[:, None])[is_real])
         ends = limit * np.maximum(reach[[0, -1]], spread[[0, -1]])
         least = SLIGHT * float(reach.mean())
-        rises = steepest - np.r_[np.diff(median), median[[0, -2]] - median[[1, -1]]]
+        rises = steepest - _steps(median)
         is_needed = (rises > np.maximum(limit * np.r_[spread, spread[[0, -1]]], least) / 2).any()
         return Screen(median, spread, ends, least, usual, limit) if is_needed else None
 
@@ -122,15 +129,24 @@ class Screen:
 def steepest_steps(curves: Array, offset: Array) -> Array:
     """The largest rise from each point to the next among `curves` (n, m) plus an `offset` (m,),
     and then the largest falls at the two ends, (m + 1,). Any lone cell shows in one of these."""
+    rises = np.full(len(offset), -np.inf)
     if curves.flags.c_contiguous:
-        # One long subtraction is twice as quick as one for each row.
-        steps, flat = np.empty_like(curves), curves.ravel()
-        np.subtract(flat[1:], flat[:-1], out=steps.ravel()[:-1])
-        steps[-1, -1] = 0.0
+        # A few rows at a time stay in the cache, and one long subtraction is quicker than many.
+        rows = max(_CACHED_CELLS // len(offset), 4)
+        steps = np.zeros((rows, len(offset)))
+        for start in range(0, len(curves), rows):
+            flat = curves[start : start + rows].ravel()
+            np.subtract(flat[1:], flat[:-1], out=steps.ravel()[: len(flat) - 1])
+            np.maximum(rises, steps[: len(curves) - start].max(axis=0), out=rises)
     else:
-        steps = np.diff(curves)
-    own, ends = np.diff(offset), [0, len(offset) - 2]
-    return np.r_[steps.max(axis=0)[: len(own)] + own, -steps[:, ends].min(axis=0) - own[ends]]
+        rises[:-1] = np.diff(curves).max(axis=0)
+    falls = (curves[:, [0, -2]] - curves[:, [1, -1]]).max(axis=0)
+    return np.r_[rises[:-1], falls] + _steps(offset)
+
+
+def _steps(curve: Array) -> Array:
+    """Those of one curve, as in `steepest_steps`."""
+    return np.r_[np.diff(curve), curve[[0, -2]] - curve[[1, -1]]]
 
 
 def impossible_size(sizes: Array) -> float:

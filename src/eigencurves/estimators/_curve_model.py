@@ -60,7 +60,7 @@ class CurveModelMixin:
     def mean_function(self, points: Any, derivative: int = 0) -> Array:
         """The smooth mean or a derivative of it, (len(points),)."""
         where, order = _points(points), check_derivative(derivative)
-        return self._fitted.mean_at(where, order)  # type: ignore[call-arg]
+        return self._fitted.mean_at(where, order)
 
     def covariance(self, s: Any, t: Any) -> Array:
         """The covariance of the underlying curves, without noise, (len(s), len(t))."""
