@@ -134,8 +134,3 @@ def test_certainty_in_words(margin, phrase):
     sentence = words.certainty(np.arange(5.0), Interval(flat, flat - margin, flat + margin))
     assert phrase in sentence
     assert f"{margin:.0%}" in sentence
-
-
-def test_ties_in_words():
-    sentence = words.ties([(1, 2), (2, 3), (4, 5)], count=5)
-    assert "2 to 4 are nearly tied in variance, and so are 5 and 6 (6 is the first" in sentence

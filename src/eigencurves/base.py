@@ -27,7 +27,8 @@ class EigencurvesWarning(UserWarning):
 
 
 class TiedEigenvaluesWarning(EigencurvesWarning):
-    """Two components have so nearly the same variance that only their span means anything."""
+    """Neighbouring components have nearly equal eigenvalues, or too few curves to separate them,
+    so the data fixes only their span."""
 
 
 class ResolutionWarning(EigencurvesWarning):

@@ -17,7 +17,7 @@ from eigencurves._model.errors import Information, inverse_root, most_variance, 
 from eigencurves._model.factors import FactorModel
 from eigencurves._model.smoother import Smoother, projected
 from eigencurves._solver.covariance import HalfSmoother
-from eigencurves._solver.ties import tied_pairs
+from eigencurves._solver.ties import gap_error, tied_pairs
 from eigencurves._sources.batch import batches
 from eigencurves._sources.sample import Sample
 from eigencurves._spaces.splines import Functions
@@ -73,9 +73,9 @@ def sparse_intervals(
     share_errors = np.hypot(np.linalg.norm(on_shares, axis=0), explained * split / total**2)
     margins = at_a_point * np.linalg.norm(on_eigenvalues, axis=0)
     leading, parts = eigenvalues[: count + 1] + 1e-300, on_eigenvalues[:, : count + 1]
-    tied = tied_pairs(leading, np.linalg.norm(np.diff(parts), axis=0))
-    # An uncertain eigenvalue would pass for a tie with a far smaller one, but not on the log scale.
-    in_logs = tied_pairs(np.log(leading), np.linalg.norm(np.diff(parts / leading), axis=0))
+    gap_errors = [
+        gap_error(leading[k : k + 2], parts[:, k : k + 2]) for k in range(len(leading) - 1)
+    ]
     return Inference(
         space.grid.points,
         level,
@@ -83,7 +83,7 @@ def sparse_intervals(
         share_interval(explained / total, at_a_point * share_errors),
         band(values, np.array([each.pointwise(level) for each in bands])),
         band(values, np.array([each.simultaneous(level) for each in bands])),
-        tuple(pair for pair in tied if pair in in_logs),
+        tied_pairs(leading, np.array(gap_errors)),
     )
 
 

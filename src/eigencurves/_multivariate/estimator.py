@@ -24,7 +24,7 @@ from eigencurves._multivariate.variables import (
     naming,
     require_overlap,
 )
-from eigencurves._solver.ties import exact_ties
+from eigencurves._solver.ties import Ties, exact_ties
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array
 from eigencurves.estimators._arguments import make_axis, make_settings, make_weights
@@ -124,7 +124,8 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             warn_of_fit(fits[names[0]].fit)
         else:
             warn_unless(self.converged_, stacklevel=4)
-            warn_of_ties(exact_ties(self.eigenvalues_, counted.sum()), stacklevel=4)
+            pairs = exact_ties(self.eigenvalues_, counted.sum())
+            warn_of_ties(Ties.of(pairs, self.eigenvalues_), stacklevel=4)
         return self
 
     def transform(self, X: Any) -> Array:

@@ -13,6 +13,7 @@ from eigencurves._groups.comparison import compare_groups
 from eigencurves._outliers.distances import outliers
 from eigencurves.base import EigencurvesWarning, Interval, TiedEigenvaluesWarning
 from eigencurves.cli.terminal import Progress, with_flags
+from eigencurves.estimators._diagnostics import tie_message
 from eigencurves.estimators._fpca import FPCA, fit_of
 from eigencurves.estimators._summary import as_text
 from eigencurves.estimators.large_files import LargeFile, Survey
@@ -21,7 +22,7 @@ from eigencurves.inputs.files import ReadOptions, read_batches
 from eigencurves.inputs.files.words import fold
 from eigencurves.inputs.points import listing
 from eigencurves.report.findings import Findings, Request
-from eigencurves.report.words import gross_errors, ties
+from eigencurves.report.words import gross_errors
 
 Result = TypeVar("Result")
 
@@ -37,9 +38,10 @@ def analyse(request: Request, step: Progress) -> tuple[Findings, Iterable[Curves
         findings, batches = _fit(request, step)
         findings = _examine(findings, batches, step)
     told = {with_flags(str(each.message)): each.category for each in caught}
-    if findings.inference is not None and findings.inference.tied:
+    if tied := tie_message(findings.ties):
         told = {text: kind for text, kind in told.items() if kind is not TiedEigenvaluesWarning}
-        told[ties(findings.inference.tied, findings.model.n_components_)] = TiedEigenvaluesWarning
+        sample = f"This is judged from a sample of {len(findings.curves):,} curves."
+        told[f"{tied} {sample}" if findings.is_sampled else tied] = TiedEigenvaluesWarning
     found = findings.unusual
     # This comes first, since it may be the cause of the others.
     spoilt = [gross_errors(found)] if found is not None and found.n_set_aside else []

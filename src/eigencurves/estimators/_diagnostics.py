@@ -3,7 +3,7 @@
 import warnings
 
 from eigencurves._fitting.fit import Fit
-from eigencurves._solver.ties import Pairs, exact_ties
+from eigencurves._solver.ties import Pairs, Ties, exact_ties
 from eigencurves.base import ConvergenceWarning, ResolutionWarning, TiedEigenvaluesWarning
 
 
@@ -20,7 +20,8 @@ def warn_of_fit(fit: Fit) -> None:
             stacklevel=3,
         )
     if not fit.noise_free:
-        warn_of_ties(exact_ties(fit.components.eigenvalues, fit.n_curves), stacklevel=4)
+        pairs = exact_ties(fit.components.eigenvalues, fit.n_curves)
+        warn_of_ties(ties_of(fit, pairs), stacklevel=4)
 
 
 def warn_unless(converged: bool, stacklevel: int = 3) -> None:
@@ -34,14 +35,42 @@ def warn_unless(converged: bool, stacklevel: int = 3) -> None:
         )
 
 
-def warn_of_ties(pairs: Pairs, stacklevel: int = 3) -> None:
-    """Name the tied `pairs`, counting components from 1."""
-    if pairs:
-        names = "; ".join(f"{first + 1} and {second + 1}" for first, second in pairs)
-        warnings.warn(
-            f"Components {names} have nearly tied eigenvalues, so the data fixes the span of "
-            f"{'each' if len(pairs) > 1 else 'the'} pair but not its members, and their bands may "
-            "be too narrow. Interpret a pair together, or add curves.",
-            TiedEigenvaluesWarning,
-            stacklevel=stacklevel,
+def ties_of(fit: Fit, pairs: Pairs) -> Ties:
+    """What to tell of the tied `pairs` of a fit."""
+    return Ties.of(pairs, fit.components.eigenvalues, fit.diagnostics.distinct)
+
+
+def warn_of_ties(ties: Ties, stacklevel: int = 3) -> None:
+    if message := tie_message(ties):
+        warnings.warn(message, TiedEigenvaluesWarning, stacklevel=stacklevel)
+
+
+def tie_message(ties: Ties) -> str:
+    """The ties in words, counting components from 1, or nothing if there are none."""
+    sentences = []
+    if ties.equal:
+        first, *others = (f"{a + 1} {'and' if b == a + 1 else 'to'} {b + 1}" for a, b in ties.equal)
+        also = f", as do {'; '.join(others)}" * bool(others)
+        sentences.append(f"Components {first} have nearly equal eigenvalues{also}.")
+    if ties.unresolved:
+        runs = (
+            f"component {a + 1} from {b + 1}"
+            if b == a + 1
+            else f"each of components {a + 1} to {b} from the next"
+            for a, b in ties.unresolved
         )
+        sentences.append(
+            f"There are too few curves to separate {', or '.join(runs)}, although their "
+            "eigenvalues differ in this sample."
+        )
+    sentences += [
+        f"Components {a + 1} and {b + 1} cannot be told apart, and {b + 1} was not kept."
+        for a, b in ties.edge
+    ]
+    if not sentences:
+        return ""
+    remedies = ", or add curves" * bool(ties.unresolved) + ", or keep one more" * bool(ties.edge)
+    return (
+        f"{' '.join(sentences)} Another sample could swap or blend such neighbours, and their "
+        f"bands may be too narrow. Read them together{remedies}."
+    )

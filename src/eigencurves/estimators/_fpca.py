@@ -20,7 +20,7 @@ from eigencurves.estimators import _model_file as model_file
 from eigencurves.estimators._arguments import check_level, make_axis, make_settings, make_weights
 from eigencurves.estimators._bias_bounds import EstimatedBiasBounds, estimated_bias_bounds
 from eigencurves.estimators._curve_model import CurveModelMixin
-from eigencurves.estimators._diagnostics import warn_of_fit, warn_of_ties
+from eigencurves.estimators._diagnostics import ties_of, warn_of_fit, warn_of_ties
 from eigencurves.estimators._smoothing_path import SmoothingPath, smoothing_path
 from eigencurves.estimators._summary import Summary, summarise
 from eigencurves.estimators._uncertainty import inference
@@ -154,7 +154,7 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         """
         check_level(level)
         found = inference(self._outcome, form_of(self, X), level, target, rng)
-        warn_of_ties(found.tied)
+        warn_of_ties(ties_of(self._fitted, found.tied))
         return found
 
     def smoothing_path(self, X: Any, alphas: Any = None) -> SmoothingPath:

@@ -79,6 +79,8 @@ def _notes(fitted: Fit, dated: bool) -> list[str]:
     domain, copies = domain_note(fitted, dated), fitted.diagnostics.n_duplicates
     notes = [f"Domain:     {domain}"] * bool(domain)
     notes += [f"Duplicates: {copies:,} left out, as exact copies of another record"] * bool(copies)
+    if discounted := fitted.diagnostics.n_discounted:
+        notes.append(f"Discounted: {discounted:,} more, as unlike the others; see curve_weights_")
     return notes + ["Iteration:  stopped before it converged"] * (not fitted.diagnostics.converged)
 
 

@@ -8,9 +8,11 @@ from typing import Any
 from eigencurves._groups.comparison import GroupComparison
 from eigencurves._inference.result import Inference
 from eigencurves._outliers.distances import Outliers
+from eigencurves._solver.ties import Ties
 from eigencurves.base import Array
 from eigencurves.datasets import EL_NINO_FILE
-from eigencurves.estimators._fpca import FPCA
+from eigencurves.estimators._diagnostics import ties_of
+from eigencurves.estimators._fpca import FPCA, fit_of
 from eigencurves.estimators._smoothing_path import SmoothingPath
 from eigencurves.estimators.large_files import Survey
 from eigencurves.inputs.curves import Curves
@@ -61,6 +63,11 @@ class Findings:
     def curves_drawn(self) -> int:
         """As many curves as one picture shows clearly and draws quickly."""
         return min(max(200_000 * len(self.curves) // self.curves.n_observations, 3), 100)
+
+    @property
+    def ties(self) -> Ties:
+        """Those that the error bars show."""
+        return ties_of(fit_of(self.model), self.inference.tied if self.inference else ())
 
     @cached_property
     def scores(self) -> Array:

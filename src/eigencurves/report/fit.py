@@ -5,6 +5,7 @@ import numpy as np
 from eigencurves import plot
 from eigencurves._inference.bands import converted
 from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE
+from eigencurves._solver.ties import is_noise
 from eigencurves.base import Array, Interval
 from eigencurves.datasets import EL_NINO_FILE
 from eigencurves.estimators._fpca import FPCA, fit_of
@@ -107,14 +108,10 @@ def _component(findings: Findings, k: int) -> Section:
             f"With 95% confidence it explains {_range(inference.explained_variance_ratio, k)}. "
             + words.certainty(points, converted(inference.pointwise, lambda at: at[k, inside]))
         )
-        if rivals := [other + 1 for pair in inference.tied if k in pair for other in pair]:
-            others = words.joined(
-                f"component {rival}" if rival <= model.n_components_ else "the first left out"
-                for rival in rivals
-                if rival != k + 1
-            )
-            sure += f" It explains about as much as {others}, so it may be a blend."
+        sure += words.rivals(findings.ties, k)
         caption += " The dark band holds at each point, the light band for the whole curve (95%)."
+    if is_noise(k, fit.diagnostics.distinct):
+        sure = f"It cannot be told from noise. {sure}".rstrip()
     lowest, highest = curves.ids[[findings.scores[:, k].argmin(), findings.scores[:, k].argmax()]]
     extremes = (
         f" {'In the sample, the' if findings.is_sampled else 'The'} highest score is that of "

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from eigencurves._outliers.distances import Outliers
+from eigencurves._solver.ties import Pairs, Ties
 from eigencurves.base import Array, Interval
 from eigencurves.estimators._summary import as_text
 from eigencurves.inputs.points import point_text
@@ -76,21 +77,21 @@ def certainty(points: Array, band: Interval) -> str:
     return f"Its shape {verdict}: the margin of error is typically {size} of its size."
 
 
-def ties(pairs: Iterable[tuple[int, int]], count: int) -> str:
-    """The warning on tied `pairs`, from 0, among `count` kept components."""
-    runs: list[list[int]] = []
-    for first, second in pairs:
-        if runs and runs[-1][1] == first + 1:
-            runs[-1][1] = second + 1
-        else:
-            runs.append([first + 1, second + 1])
-    names = [f"{first} {'and' if last == first + 1 else 'to'} {last}" for first, last in runs]
-    beyond = f" ({count + 1} is the first that was not kept)" if runs[-1][1] > count else ""
-    others = f", and so are {'; '.join(names[1:])}" if names[1:] else ""
-    return (
-        f"Components {names[0]} are nearly tied in variance{others}{beyond}. Another sample could "
-        "swap or blend tied components, so read them together and not one by one."
-    )
+def rivals(ties: Ties, k: int) -> str:
+    """Which neighbours the component `k`, from 0, may be a blend with, and why."""
+
+    def neighbours(runs: Pairs) -> str:
+        found = [j + 1 for j in (k - 1, k + 1) for a, b in runs if a <= min(j, k) < max(j, k) <= b]
+        return f"component{'s' * (len(found) > 1)} {joined(found)}" if found else ""
+
+    reasons = []
+    if names := neighbours(ties.equal):
+        reasons.append(f"its eigenvalue is close to that of {names}")
+    if names := neighbours(ties.unresolved):
+        reasons.append(f"there are too few curves to separate it from {names}")
+    if neighbours(ties.edge):
+        reasons.append("it cannot be told from the first component left out")
+    return f" It may be a blend: {', and '.join(reasons)}." if reasons else ""
 
 
 def gross_errors(found: Outliers) -> str:
