@@ -6,7 +6,7 @@ import pytest
 from planted import draw, waves
 
 from eigencurves import FPCA, outliers
-from eigencurves._outliers.cutoffs import robust_distances
+from eigencurves._fitting.robust.cutoffs import robust_distances
 from eigencurves.datasets import load_el_nino
 
 POINTS = np.linspace(0, 1, 60)

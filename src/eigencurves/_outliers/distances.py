@@ -14,8 +14,8 @@ from scipy.special import chdtri
 
 from eigencurves._fitting import scoring
 from eigencurves._fitting.fit import Fit
-from eigencurves._outliers.cutoffs import mahalanobis, new_row_limit, robust_distances, tail_limit
-from eigencurves._outliers.gross_errors import without_gross_errors
+from eigencurves._fitting.robust.cutoffs import mahalanobis, new_row_limit, robust_distances, tail_limit
+from eigencurves._fitting.robust.gross_errors import without_gross_errors
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array, Indices
 from eigencurves.estimators._arguments import check_level

@@ -71,6 +71,12 @@ def make_weights(sample_weight: Any, n_curves: int) -> Array | None:
     return weights * (weights.sum() / (weights @ weights))
 
 
+def is_robust(robust: Any) -> bool:
+    if not isinstance(robust, bool | np.bool_):
+        raise ValueError(f"robust={robust!r} must be True or False.")
+    return bool(robust)
+
+
 def check_level(level: Any) -> None:
     if not (is_number(level) and 0 < level < 1):
         raise ValueError(f"level={level!r} must be between 0 and 1, such as 0.95.")

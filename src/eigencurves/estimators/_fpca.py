@@ -11,13 +11,14 @@ from sklearn.exceptions import NotFittedError
 from eigencurves._fitting import scoring
 from eigencurves._fitting.fit import Fit, Outcome
 from eigencurves._fitting.incremental import Incremental
+from eigencurves._fitting.robust.reweighting import fit_robustly
 from eigencurves._fitting.route import fit_form
 from eigencurves._inference.result import Inference
 from eigencurves._solver.decomposition import Settings
 from eigencurves._spaces.axis import Axis
 from eigencurves.base import Array
 from eigencurves.estimators import _model_file as model_file
-from eigencurves.estimators._arguments import check_level, make_axis, make_settings, make_weights
+from eigencurves.estimators._arguments import check_level, is_robust, make_axis, make_settings, make_weights
 from eigencurves.estimators._bias_bounds import EstimatedBiasBounds, estimated_bias_bounds
 from eigencurves.estimators._curve_model import CurveModelMixin
 from eigencurves.estimators._diagnostics import ties_of, warn_of_fit, warn_of_ties
@@ -56,6 +57,8 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         The variance of the measurement noise. 0 takes the curves as exact.
     knots : array, optional
         Breakpoints, both ends included, to reproduce R's `pca.fd` in that spline space.
+    robust : bool
+        True fits the bulk of the curves, and discounts those of another kind.
 
     Attributes
     ----------
@@ -66,11 +69,14 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         variance captured by projection on their span, and its share of the total.
     alpha_, n_components_, noise_variance_, domain_ : what was chosen or estimated.
     converged_ : False, with a warning, if an iteration stopped at its cap.
+    curve_weights_ : (n,), from 1 for an ordinary curve to 0 for one that a robust fit left out.
     """
 
     _batches: Incremental | None
     _result: Outcome | None
     _layout: Layout
+    _curve_weights: Array | None = None
+    _is_loaded = False
 
     def __init__(
         self,
@@ -83,6 +89,7 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         penalty: int | str = 2,
         noise: float | str = "auto",
         knots: Any = None,
+        robust: bool = False,
     ) -> None:
         self.n_components = n_components
         self.alpha = alpha
@@ -92,18 +99,27 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self.penalty = penalty
         self.noise = noise
         self.knots = knots
+        self.robust = robust
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "FPCA":
         """Find the components. Weights are relative: only their ratios matter."""
-        self._batches = self._result = None
+        self._batches = self._result = self._curve_weights = None
         form, layout = training_form(self, X, self.points)
         weights = make_weights(sample_weight, len(form))
-        outcome = fit_form(form, *choices(self, form.points), weights)
+        if is_robust(self.robust):
+            outcome, factors = fit_robustly(form, *choices(self, form.points), weights)
+        else:
+            outcome, factors = fit_form(form, *choices(self, form.points), weights), None
         warn_of_fit(outcome.fit)
-        return adopt(self, outcome, layout)
+        return adopt(self, outcome, layout, factors)
 
     def partial_fit(self, X: Any, y: Any = None) -> "FPCA":
         """Add a batch of complete curves. The components are found when they are next asked for."""
+        if is_robust(self.robust) or self._curve_weights is not None:
+            raise ValueError(
+                "partial_fit cannot make or add to a robust fit, which judges each curve by all "
+                "the others. Use fit, on a Dask array if the curves are too many for memory."
+            )
         if self.__sklearn_is_fitted__():
             batches = self._batches or Incremental.after(self._outcome)
             form = self._layout.form(X, batches.column_points)
@@ -153,13 +169,13 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         versions at `alpha_`.
         """
         check_level(level)
-        found = inference(self._outcome, form_of(self, X), level, target, rng)
+        found = inference(self._outcome, self._training_form(X), level, target, rng)
         warn_of_ties(ties_of(self._fitted, found.tied))
         return found
 
     def smoothing_path(self, X: Any, alphas: Any = None) -> SmoothingPath:
         """Eigenvalues, components and cross-validation error along α, for the training data."""
-        return smoothing_path(self._outcome, form_of(self, X), alphas)
+        return smoothing_path(self._outcome, self._training_form(X), alphas)
 
     def bias_bounds(self) -> EstimatedBiasBounds:
         """Plug-in estimates of the roughness Lₖ, α₀ and the bounds on the smoothing bias."""
@@ -216,6 +232,28 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     @property
     def noise_variance_(self) -> float:
         return self._fitted.noise_variance
+
+    @property
+    def curve_weights_(self) -> Array:
+        outcome = self._outcome
+        if self._is_loaded:
+            raise AttributeError(
+                "A loaded model has no curve_weights_, since its file keeps nothing of single "
+                "curves. Fit the curves again, or see the scores.csv that the command wrote."
+            )
+        if self._curve_weights is not None:
+            return self._curve_weights.copy()
+        weights = outcome.weights
+        return np.ones(round(outcome.fit.n_curves) if weights is None else len(weights))
+
+    def _training_form(self, X: Any) -> Form:
+        form = form_of(self, X)
+        if self._is_loaded and self.robust and len(form) != self._fitted.n_curves:
+            raise ValueError(
+                "This needs the training curves and their weights, but a robust model is saved "
+                "without its weights. Fit the curves again, or keep the model with pickle."
+            )
+        return form
 
     @property
     def _n_features_out(self) -> int:
@@ -279,15 +317,18 @@ def choices(model: FPCA, points: Array) -> tuple[Axis, Settings]:
     return axis, _settings(model, axis)
 
 
-def adopt(model: FPCA, outcome: Outcome, layout: Layout) -> FPCA:
+def adopt(model: FPCA, outcome: Outcome, layout: Layout, curve_weights: Array | None = None) -> FPCA:
     """Make `model` the estimator of an outcome."""
     model._result, model._batches, model._layout = outcome, None, layout
+    model._curve_weights, model._is_loaded = curve_weights, False
     layout.publish(model)
     return model
 
 
 def restored(saved: model_file.Saved) -> FPCA:
-    return adopt(FPCA(**saved.parameters), Outcome(saved.fit), saved.layout)
+    model = adopt(FPCA(**saved.parameters), Outcome(saved.fit), saved.layout)
+    model._is_loaded = True
+    return model
 
 
 def load(path: str | PathLike[str]) -> FPCA:

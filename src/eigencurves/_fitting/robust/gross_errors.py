@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from eigencurves._fitting.fit import Fit, Outcome
 from eigencurves._fitting.route import fit_form
 from eigencurves._fitting.scoring import residual_norms
-from eigencurves._sources.dask_arrays import in_memory
-from eigencurves._sources.sample import sampled
+from eigencurves._sources.dask_arrays import source_of
+from eigencurves._sources.sample import draw, sampled
 from eigencurves.base import Array
 from eigencurves.inputs.forms import Form, Gridded
 
@@ -29,8 +29,8 @@ def without_gross_errors(outcome: Outcome, form: Form) -> tuple[Fit, NDArray[np.
     unchanged = fitted, np.zeros(len(form), dtype=bool)
     if len(form) != (fitted.n_curves if weights is None else len(weights)):
         return unchanged
-    squares = residual_norms(fitted, form, _median_curve(fitted, form))[0]
-    gross = squares > _GROSS * np.median(squares)
+    squares = squares_about_median(fitted, form)
+    gross = are_gross(squares)
     kept = np.flatnonzero(~gross)
     bulk, excess = squares[kept].mean(), squares[gross].sum() / len(form)
     is_swollen = fitted.unexplained_variance(0) > bulk + min(0.1 * excess, bulk)
@@ -45,10 +45,21 @@ def without_gross_errors(outcome: Outcome, form: Form) -> tuple[Fit, NDArray[np.
     return fit_form(form.take(kept), fitted.axis, settings, weights).fit, gross
 
 
+def squares_about_median(fitted: Fit, form: Form) -> Array:
+    """Each curve's mean square (n,) about the median curve, which no spoilt fit can move."""
+    return residual_norms(fitted, form, _median_curve(fitted, form))[0]
+
+
+def are_gross(squares: Array) -> NDArray[np.bool_]:
+    """Which of the `squares_about_median` (n,) are those of gross errors."""
+    return squares > _GROSS * np.median(squares)
+
+
 def _median_curve(fitted: Fit, form: Form) -> Callable[[Array], Array]:
     """The median of a sample of the curves, point by point or in bins."""
     is_dense = isinstance(form, Gridded) and not fitted.noise_free
-    some = in_memory(form.take(sampled(np.arange(len(form)), 200 if is_dense else 2000)))
+    size = len(form.column_points) if isinstance(form, Gridded) else len(form.points) / len(form)
+    some = draw(source_of(form), size).curves
     if isinstance(some, Gridded) and is_dense:
         ordered = np.sort(some.rows(slice(None)), axis=0)
         counts = (~np.isnan(ordered)).sum(axis=0)

@@ -1,0 +1,1 @@
+"""Telling the bulk of the curves from those of another kind."""
