@@ -23,7 +23,9 @@ BUMP = _bump(POINTS, 0.7, 0.08)
 
 
 def _own_shapes(rng, some):
-    return some + 1.2 * rng.normal(size=(len(some), 20)) @ np.cos(np.outer(range(20), np.pi * POINTS))
+    return some + 1.2 * rng.normal(size=(len(some), 20)) @ np.cos(
+        np.outer(range(20), np.pi * POINTS)
+    )
 
 
 def _cluster(rng, some):
@@ -128,8 +130,8 @@ def incomplete(draws):
     table("10% strangers", *settings)
     for kind in ("a bump of 8", "a tight cluster", "each its own shape", "other units"):
         makers = (partial(spoilt, kind, 0.1, n=n, seen=seen) for n, seen in settings.values())
-        row(kind, *(_cell(draws // 4, make) for make in makers))
-    clean(draws // 4, SPARSE)
+        row(kind, *(_cell(max(draws // 4, 1), make) for make in makers))
+    clean(max(draws // 4, 1), SPARSE)
 
 
 def real(_):

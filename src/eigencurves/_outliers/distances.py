@@ -14,7 +14,12 @@ from scipy.special import chdtri
 
 from eigencurves._fitting import scoring
 from eigencurves._fitting.fit import Fit
-from eigencurves._fitting.robust.cutoffs import mahalanobis, new_row_limit, robust_distances, tail_limit
+from eigencurves._fitting.robust.cutoffs import (
+    mahalanobis,
+    new_row_limit,
+    robust_distances,
+    tail_limit,
+)
 from eigencurves._fitting.robust.gross_errors import without_gross_errors
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array, Indices
@@ -125,14 +130,24 @@ def outliers(model: FPCA, X: Any, *, level: float = 0.99) -> Outliers:
         if foreign or len(form) < max(min(_ENOUGH_CURVES, fitted.n_curves), _FEWEST_CURVES):
             score, residual, peak = _cutoffs_of_model(fitted, typical, each)
         else:
+            aside = gross | _left_out(model, len(form))
             # Distances in more directions than this would be all estimation error.
-            distances, score = robust_distances(scores[:, : (~gross).sum() // 2 - 1], each, gross)
-            residual = tail_limit(np.maximum(residuals[~gross], floor), each, power=2 / 3)
-            peak = tail_limit(np.maximum(peaks[~gross], floor), each, power=0)
+            distances, score = robust_distances(scores[:, : (~aside).sum() // 2 - 1], each, aside)
+            residual = tail_limit(np.maximum(residuals[~aside], floor), each, power=2 / 3)
+            peak = tail_limit(np.maximum(peaks[~aside], floor), each, power=0)
     ids = X.ids if isinstance(X, Curves) else form.ids
     names = np.arange(len(form)) if ids is None else np.asarray(ids)
     cutoffs = score, max(residual, floor), max(peak, floor)
     return Outliers(names, distances, residuals, peaks, *cutoffs, level, gross)
+
+
+def _left_out(model: FPCA, n_curves: int) -> NDArray[np.bool_]:
+    """The curves that a robust fit discounted, which may be too many for the cut-offs to resist.
+    If these are other curves, some rows lose their say, but all are still judged."""
+    weights = outcome_of(model).weights
+    if weights is None or len(weights) != n_curves:
+        return np.zeros(n_curves, dtype=bool)
+    return model.curve_weights_ < 0.5
 
 
 def _discounted(residuals: Array, shares: Array) -> Array:

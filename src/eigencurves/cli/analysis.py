@@ -59,6 +59,8 @@ def summary_of(findings: Findings) -> dict[str, Any]:
         "domain": list(model.domain_),
         "converged": model.converged_,
         "n_duplicates": fit_of(model).diagnostics.n_duplicates,
+        "robust": model.robust,
+        "n_discounted": fit_of(model).diagnostics.n_discounted,
         "n_components": model.n_components_,
         "alpha": np.asarray(model.alpha_).tolist(),
         "noise_variance": float(model.noise_variance_),

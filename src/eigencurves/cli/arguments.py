@@ -81,6 +81,12 @@ def _model_flags(parser: ArgumentParser) -> None:
     )
     add("--noise", type=_number_or("auto"), metavar="V", help="the variance of the noise")
     add("--domain", nargs=2, metavar=("START", "STOP"), help="the interval that the curves cover")
+    add(
+        "--robust",
+        action="store_const",
+        const=True,
+        help="discount curves that are unlike the bulk of the others",
+    )
 
 
 def _reading_flags(parser: ArgumentParser) -> None:

@@ -89,7 +89,8 @@ def _fit(request: Request, out: Path, as_json: bool, step: Progress) -> str:
         model, dated = findings.model, findings.reading.curves.dated
         summary = _json(summary_of(findings))
         step("Writing the scores")
-        write_scores(folder / "scores.csv", model, batches)
+        weights = model.curve_weights_ if model.robust else None
+        write_scores(folder / "scores.csv", model, batches, weights)
         write_components(folder / "components.csv", model, dated)
         (folder / "summary.json").write_text(summary + "\n", "utf-8")
         record = replace(record_of(model), time_unit=findings.reading.time_unit)

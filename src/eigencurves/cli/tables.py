@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from eigencurves.base import Array
 from eigencurves.estimators._fpca import FPCA
 from eigencurves.estimators._summary import as_text
 from eigencurves.inputs.curves import Curves
@@ -27,11 +28,16 @@ def write_components(path: Path, model: FPCA, dated: bool) -> None:
     _write(path, [{"point": where, "mean": model.mean_} | _numbered(model.components_)])
 
 
-def write_scores(path: Path, model: FPCA, batches: Iterable[Curves]) -> None:
-    """One row a curve: its id, the columns that came with it, and its scores."""
+def write_scores(
+    path: Path, model: FPCA, batches: Iterable[Curves], weights: Array | None = None
+) -> None:
+    """One row a curve: its id, the columns that came with it, its scores, and any `weights`,
+    which are those of a single batch."""
 
     def columns(curves: Curves) -> Columns:
         leading, scores = {"id": curves.ids}, _numbered(model.transform(curves).T)
+        if weights is not None:
+            scores["curve_weight"] = weights
         for name, column in curves.covariates.items():
             while name in leading or name in scores:
                 name += "_input"

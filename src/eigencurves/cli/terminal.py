@@ -8,7 +8,7 @@ from contextlib import contextmanager
 Progress = Callable[[str], None]
 
 _FLAGS = {"n_components": "--components"} | {
-    name: f"--{name}" for name in ("alpha", "period", "penalty", "noise", "domain")
+    name: f"--{name}" for name in ("alpha", "period", "penalty", "noise", "domain", "robust")
 }
 _SETTING = re.compile(r"`({0})`|\b({0})=(?:'(\w+)')?".format("|".join(_FLAGS)))
 _FOR_PROGRAMMERS = re.compile(r" \((n_samples=1|n_features=1|\w+=\w* in Python)\)")

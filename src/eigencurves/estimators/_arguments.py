@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from eigencurves._fitting.weights import effective_weights
 from eigencurves._solver.decomposition import Settings
 from eigencurves._spaces.axis import Axis
 from eigencurves._spaces.checks import check_axis, check_penalty, is_number
@@ -52,8 +53,7 @@ def make_settings(
 
 
 def make_weights(sample_weight: Any, n_curves: int) -> Array | None:
-    """Relative weights, scaled to sum to the number of unweighted curves that would be as
-    informative: Kish's effective sample size."""
+    """The checked weights, as `effective_weights`."""
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, dtype=np.float64)
@@ -66,9 +66,7 @@ def make_weights(sample_weight: Any, n_curves: int) -> Array | None:
         raise ValueError("sample_weight has a negative or non-finite value. Give weights ≥ 0.")
     if not weights.any():
         raise ValueError("Every sample weight is zero. Give some curves a positive weight.")
-    # This keeps the squares in range, and makes equal weights exactly 1.
-    weights = weights / weights.max()
-    return weights * (weights.sum() / (weights @ weights))
+    return effective_weights(weights)
 
 
 def is_robust(robust: Any) -> bool:

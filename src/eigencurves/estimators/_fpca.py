@@ -18,7 +18,13 @@ from eigencurves._solver.decomposition import Settings
 from eigencurves._spaces.axis import Axis
 from eigencurves.base import Array
 from eigencurves.estimators import _model_file as model_file
-from eigencurves.estimators._arguments import check_level, is_robust, make_axis, make_settings, make_weights
+from eigencurves.estimators._arguments import (
+    check_level,
+    is_robust,
+    make_axis,
+    make_settings,
+    make_weights,
+)
 from eigencurves.estimators._bias_bounds import EstimatedBiasBounds, estimated_bias_bounds
 from eigencurves.estimators._curve_model import CurveModelMixin
 from eigencurves.estimators._diagnostics import ties_of, warn_of_fit, warn_of_ties
@@ -317,7 +323,9 @@ def choices(model: FPCA, points: Array) -> tuple[Axis, Settings]:
     return axis, _settings(model, axis)
 
 
-def adopt(model: FPCA, outcome: Outcome, layout: Layout, curve_weights: Array | None = None) -> FPCA:
+def adopt(
+    model: FPCA, outcome: Outcome, layout: Layout, curve_weights: Array | None = None
+) -> FPCA:
     """Make `model` the estimator of an outcome."""
     model._result, model._batches, model._layout = outcome, None, layout
     model._curve_weights, model._is_loaded = curve_weights, False

@@ -80,7 +80,7 @@ def _notes(fitted: Fit, dated: bool) -> list[str]:
     notes = [f"Domain:     {domain}"] * bool(domain)
     notes += [f"Duplicates: {copies:,} left out, as exact copies of another record"] * bool(copies)
     if discounted := fitted.diagnostics.n_discounted:
-        notes.append(f"Discounted: {discounted:,} more, as unlike the others; see curve_weights_")
+        notes.append(f"Discounted: {discounted:,} more, as unlike the others")
     return notes + ["Iteration:  stopped before it converged"] * (not fitted.diagnostics.converged)
 
 

@@ -15,6 +15,7 @@ from eigencurves._sources.dask_arrays import source_of
 from eigencurves._sources.sample import sampled
 from eigencurves._sources.source import Chunk, Merge, Result
 from eigencurves.base import Indices, Interval
+from eigencurves.estimators._arguments import is_robust
 from eigencurves.estimators._diagnostics import warn_of_fit
 from eigencurves.estimators._fpca import FPCA, adopt, choices
 from eigencurves.estimators._validation import Layout
@@ -55,6 +56,11 @@ class LargeFile:
 
     def fit(self, model: FPCA) -> FPCA:
         """Fit `model` to all the curves."""
+        if is_robust(model.robust):
+            raise ValueError(
+                "`robust` needs a weight for each curve, which a file read in batches cannot "
+                "keep. Fit without it, or on a part of the file; in Python, a Dask array works."
+            )
         first = next(read_batches(self._path, self._options)).curves
         points = _gridded(first).column_points
         outcome = fit_source(_FileSource(self), points, *choices(model, points))

@@ -46,6 +46,8 @@ def groups(findings: Findings) -> Section | None:
         + verdict("The ways in which curves vary within a group", found.covariance_p_value),
         "Both tests shuffle the labels 999 times, so p is at least 0.001. They take the curves to "
         "be independent, which several curves of one subject are not.",
+        "The tests and the group means count every curve, also those that the fit discounted."
+        * (fit_of(findings.model).diagnostics.n_discounted > 0),
         f"Left out for want of a label: {words.counted(found.n_unlabelled, 'curve')}."
         * (found.n_unlabelled > 0),
     ]
@@ -75,9 +77,13 @@ def unusual(findings: Findings) -> Section | None:
         return Section("Unusual curves", [f"None of the {total:,} curves stands out."])
     expected = (1 - found.level) * total
     chance = f"about {expected:,.0f}" if expected >= 1 else "one or none"
+    fate = "None was left out of the analysis."
+    if findings.model.robust:
+        discounted = (findings.model.curve_weights_[rows] < 0.5).sum()
+        fate = f"The robust fit discounted {discounted:,} of them."
     paragraphs = [
         f"{len(rows):,} of {total:,} curves stand{'s' * (len(rows) == 1)} out, where chance alone "
-        f"would give {chance}. Check them for errors. None was left out of the analysis.",
+        f"would give {chance}. Check them for errors. {fate}",
         "The distances here are from a second fit, without the "
         f"{words.counted(found.n_set_aside, 'curve')} in the warning above."
         * (found.n_set_aside > 0),

@@ -69,7 +69,7 @@ def read(findings: Findings) -> Section:
 
 def chosen(findings: Findings) -> Section:
     model, inference = findings.model, findings.inference
-    paragraphs = [_why_count(model), _why_smoothing(model), _noise(model)]
+    paragraphs = [_why_count(model), _why_smoothing(model), _noise(model), _bulk(findings)]
     section = Section("What was chosen, and why", paragraphs, _table(findings))
     caption = "The share of each component" + (", with its 95% interval." if inference else ".")
     with section.picture(caption) as ax:
@@ -175,6 +175,20 @@ def _noise(model: FPCA) -> str:
     if model.noise_variance_ == 0:
         return "No measurement noise was found."
     return f"The noise in one measurement was estimated to have {deviation}."
+
+
+def _bulk(findings: Findings) -> str:
+    if not findings.model.robust:
+        return ""
+    weights, asked = findings.model.curve_weights_, "You asked for a robust fit"
+    rows = np.argsort(weights, kind="stable")[: fit_of(findings.model).diagnostics.n_discounted]
+    if not len(rows):
+        return f"{asked}, but no curve was so unlike the others as to lose half its weight."
+    return (
+        f"{asked}, which gave under half the usual weight to {words.counted(len(rows), 'curve')} "
+        f"unlike the others: {words.named(findings.curves.ids[rows])}. The mean, the components "
+        "and their shares describe the rest. Every curve has its scores and weight in scores.csv."
+    )
 
 
 def _table(findings: Findings) -> list[list[str]]:

@@ -6,6 +6,7 @@ import jinja2
 
 from eigencurves import __version__
 from eigencurves.datasets import EL_NINO_FILE
+from eigencurves.estimators._fpca import fit_of
 from eigencurves.estimators._summary import percent
 from eigencurves.report import curves, fit
 from eigencurves.report.findings import Findings
@@ -19,10 +20,12 @@ def render(findings: Findings) -> str:
     """The whole page, which needs no other file and no network."""
     file, model = findings.request.file, findings.model
     count, shares = model.n_components_, model.explained_variance_ratio_
+    discounted = fit_of(model).diagnostics.n_discounted
+    without = f", apart from {discounted:,} unlike the others" * (discounted > 0)
     lead = (
         f"{counted(count, 'pattern')} of variation explain{'s' * (count == 1)} "
         f"{percent(shares.sum())} of the differences between these "
-        f"{counted(findings.survey.n_curves, 'curve')}."
+        f"{counted(findings.survey.n_curves, 'curve')}{without}."
     )
     if count > 1:
         lead += f" The first alone explains {percent(shares[0])}."

@@ -1,8 +1,10 @@
 """Numbers and shapes in plain words."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eigencurves._outliers.distances import Outliers
 from eigencurves._solver.ties import Pairs, Ties
@@ -98,13 +100,18 @@ def gross_errors(found: Outliers) -> str:
     """The warning on curves that have spoilt the fit."""
     count = found.n_set_aside
     worst_first = found.rows[found.set_aside[found.rows]]
-    names = [name(each) for each in found.ids[worst_first[:_MOST_NAMED]]]
-    more = [f"{count - len(names):,} more"] * (count > len(names))
     return (
         f"The components and scores are distorted by {counted(count, 'curve')} far from all the "
-        f"others: {joined(names + more)}. Look for a typing error, other units or a code such as "
-        "-999 for a missing value. Correct it or empty the cell, and fit again."
+        f"others: {named(found.ids[worst_first])}. Look for a typing error, other units or a code "
+        "such as -999 for a missing value. Correct it or empty the cell and fit again, or add "
+        "--robust."
     )
+
+
+def named(ids: NDArray[Any]) -> str:
+    """The first few of some `ids`, and how many more there are."""
+    rest = len(ids) - _MOST_NAMED
+    return joined([*map(name, ids[:_MOST_NAMED]), *[f"{rest:,} more"] * (rest > 0)])
 
 
 def name(text: object) -> str:

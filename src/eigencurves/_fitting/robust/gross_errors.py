@@ -15,7 +15,7 @@ from eigencurves.base import Array
 from eigencurves.inputs.forms import Form, Gridded
 
 # Of the median mean square: even with one component, 2 Gaussian curves in a million lie beyond.
-_GROSS = 50
+GROSS = 50
 # Gross errors that add under this share to the variance leave the fit sound.
 _HARMLESS = 0.02
 _FEWEST_KEPT = 5
@@ -30,7 +30,7 @@ def without_gross_errors(outcome: Outcome, form: Form) -> tuple[Fit, NDArray[np.
     if len(form) != (fitted.n_curves if weights is None else len(weights)):
         return unchanged
     squares = squares_about_median(fitted, form)
-    gross = are_gross(squares)
+    gross = squares > GROSS * np.median(squares)
     kept = np.flatnonzero(~gross)
     bulk, excess = squares[kept].mean(), squares[gross].sum() / len(form)
     is_swollen = fitted.unexplained_variance(0) > bulk + min(0.1 * excess, bulk)
@@ -48,11 +48,6 @@ def without_gross_errors(outcome: Outcome, form: Form) -> tuple[Fit, NDArray[np.
 def squares_about_median(fitted: Fit, form: Form) -> Array:
     """Each curve's mean square (n,) about the median curve, which no spoilt fit can move."""
     return residual_norms(fitted, form, _median_curve(fitted, form))[0]
-
-
-def are_gross(squares: Array) -> NDArray[np.bool_]:
-    """Which of the `squares_about_median` (n,) are those of gross errors."""
-    return squares > _GROSS * np.median(squares)
 
 
 def _median_curve(fitted: Fit, form: Form) -> Callable[[Array], Array]:

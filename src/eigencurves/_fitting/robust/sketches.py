@@ -5,40 +5,56 @@ from math import comb
 
 import numpy as np
 
-from eigencurves.base import Array
+from eigencurves._fitting.fit import Fit
+from eigencurves._fitting.scoring import by_batch, by_curve
+from eigencurves._sources.batch import Batch
+from eigencurves.base import Array, Indices
+from eigencurves.inputs.forms import Form
 
 # Enough to show a peak of a hundredth of the axis, or 40 waves.
 _MOST_BINS = 128
-# Differences of this order stop all that is smooth, and fewer points show no noise at all.
+# Differences of this order stop all that is smooth.
 _ORDER = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Sketches:
-    """The `coordinates` (n, p) of curves, whose squares sum to a mean square, and the variance (n,)
-    that each curve's own white `noise` adds to every one of them."""
+    """The `coordinates` (n, p) of curves, and the variance (n,) that each curve's own white `noise`
+    adds to every one of them.
+
+    Every point counts alike, however the grid is spaced, so that white noise stays white.
+    """
 
     coordinates: Array
     noise: Array
 
     @staticmethod
-    def of(rows: Array) -> "Sketches":
-        """From what `sketch` gave."""
-        return Sketches(rows[:, :-1], rows[:, -1])
+    def of(pilot: Fit, form: Form) -> "Sketches":
+        """A `pilot` fit centres and scales the curves, fills their gaps and screens their cells."""
+        size, variance = len(pilot.mean), pilot.total_variance
+        edges = np.linspace(0, size, min(size, _MOST_BINS) + 1).round().astype(np.intp)
+        scales = np.sqrt(np.diff(edges) * variance)
+
+        def read(curves: Array) -> Array:
+            sums = np.add.reduceat(curves, edges[:-1], axis=1)
+            return np.column_stack([sums / scales, _noise(curves, np.array([size]))])
+
+        def measured_noise(batch: Batch) -> Array:
+            centred = batch.minus(pilot.mean_at(batch.points))
+            packed = np.take_along_axis(centred, np.argsort(~batch.seen, kind="stable"), axis=1)
+            return np.where(batch.counts > 2 * _ORDER, _noise(packed, batch.counts), np.inf)
+
+        rows = np.asarray(by_curve(pilot, form, len(edges), read))
+        noise = rows[:, -1]
+        if pilot.diagnostics.kind == "gappy":
+            # The model fills a stranger's gaps badly, and those jumps must not pass for noise.
+            noise = np.minimum(noise, by_batch(form, measured_noise, ()))
+        return Sketches(rows[:, :-1], noise / variance)
 
 
-def sketch_width(n_points: int) -> int:
-    return min(n_points, _MOST_BINS) + 1
-
-
-def sketch(curves: Array) -> Array:
-    """The coordinates and then the noise, (n, width), of `curves` (n, m) without gaps.
-
-    Every point counts alike, however the grid is spaced, so that white noise stays white.
-    """
-    size = curves.shape[1]
-    edges = np.linspace(0, size, sketch_width(size)).round().astype(np.intp)
-    coordinates = np.add.reduceat(curves, edges[:-1], axis=1) / np.sqrt(np.diff(edges) * size)
+def _noise(curves: Array, counts: Indices) -> Array:
+    """The variance (n,) of the white noise in the first `counts` (n or 1,) values of each curve."""
     steps = np.diff(curves, _ORDER)
-    noise = np.einsum("nm,nm->n", steps, steps) / comb(2 * _ORDER, _ORDER) / max(size - _ORDER, 1)
-    return np.column_stack([coordinates, noise / size])
+    steps *= np.arange(steps.shape[1]) < counts[:, None] - _ORDER
+    gain = comb(2 * _ORDER, _ORDER) * np.maximum(counts - _ORDER, 1)
+    return np.einsum("nm,nm->n", steps, steps) / gain
