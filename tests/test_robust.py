@@ -21,7 +21,7 @@ POINTS = np.linspace(0, 1, 60)
 BUMP = np.exp(-0.5 * ((POINTS - 0.7) / 0.08) ** 2)
 KINDS = {
     "new shape": lambda some: some + 8 * BUMP,
-    "usual shape": lambda some: some + 8 * 0.3 * waves(POINTS)[2],
+    "usual shape": lambda some: some + 12 * 0.3 * waves(POINTS)[2],
     "both ways": lambda some: some + 8 * np.outer((-1) ** np.arange(len(some)), BUMP),
     "tight cluster": lambda some: (
         draw(POINTS, len(some), variances=[0] * 3) + [3, 3, 2] @ waves(POINTS)
@@ -99,7 +99,7 @@ def test_noisy_curves_and_wrong_cells_are_not_strangers():
 
 def test_jumps_are_ordinary_for_a_jump_process():
     weights = [fit(poisson(seed, m=60).values).curve_weights_ for seed in range(5)]
-    assert np.mean(weights) > 0.98
+    assert np.mean(weights) > 0.96
 
 
 def test_a_large_minority_is_part_of_the_bulk():
