@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from field_scenarios import unequal_curves
+from field_scenarios import unequal_curves, unequal_points
 from planted import VARIANCES, distance, draw, waves
 from scenarios import poisson
 
@@ -95,6 +95,12 @@ def test_noisy_curves_and_wrong_cells_are_not_strangers():
     X[20:30] += 3 * np.random.default_rng(0).normal(size=(10, 60))
     X[np.arange(30, 50), np.arange(10, 30)] = 9999
     assert_discounts(fit(X), 15)
+
+
+def test_a_noisy_stretch_hides_no_strangers_elsewhere():
+    X = unequal_points(0, m=60).values
+    X[:20] += 8 * BUMP[::-1]
+    assert_discounts(fit(X), 20)
 
 
 def test_jumps_are_ordinary_for_a_jump_process():

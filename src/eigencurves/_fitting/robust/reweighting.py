@@ -51,7 +51,7 @@ def fit_robustly(
         factors[rows[gross]] = 0.0
         pilot = fit(automatic)
     ranked = rows[~gross][np.argsort(squares[~gross], kind="stable")]
-    factors[ranked] = _factors(pilot.fit, form, ranked)
+    factors[ranked] = _factors(pilot, form, ranked)
     is_automatic = settings.wanted is None and np.array_equal(settings.alpha, "auto")
     outcome = pilot if is_automatic and factors[ranked].min() == 1 else fit(settings)
     diagnostics = replace(outcome.fit.diagnostics, n_discounted=int((factors < 0.5).sum()))
@@ -72,7 +72,7 @@ def _gross(pilot: Fit, form: Form) -> tuple[Array, NDArray[np.bool_]]:
 
 
 @serial_blas()
-def _factors(pilot: Fit, form: Form, ranked: Indices) -> Array:
+def _factors(pilot: Outcome, form: Form, ranked: Indices) -> Array:
     """Those of the curves in the rows `ranked`, whose order does not depend on that of `form`."""
     size = min(len(ranked), _MOST_CURVES)
     sample = np.sort(ranked[((np.arange(size) + 0.5) * len(ranked) / size).astype(np.intp)])
