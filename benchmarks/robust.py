@@ -131,6 +131,7 @@ def incomplete(draws):
     for kind in ("a bump of 8", "a tight cluster", "each its own shape", "other units"):
         makers = (partial(spoilt, kind, 0.1, n=n, seen=seen) for n, seen in settings.values())
         row(kind, *(_cell(max(draws // 4, 1), make) for make in makers))
+    print()
     clean(max(draws // 4, 1), SPARSE)
 
 

@@ -80,6 +80,12 @@ def test_gaps_and_visits(kind, seen):
     assert np.isfinite(model.inference(curves).eigenvalues.upper).all()
 
 
+def test_a_few_visits_show_strangers_that_the_model_takes_for_noise():
+    weights = fit(spoilt("own shapes", 30, 300, seen=0.1)).curve_weights_
+    assert (weights[:30] < 0.5).mean() > 0.8
+    assert weights[30:].mean() > 0.99
+
+
 def test_a_sample_without_strangers_gets_the_usual_fit():
     X = draw(POINTS, 60)
     model, usual = fit(X, "auto"), fit(X, "auto", robust=False)

@@ -16,9 +16,9 @@ LEAST_SHARE = 0.7
 # discounted for a detail that could not move a component.
 _FLOOR = 0.005
 # The share of Gaussian curves that lose any weight, or in a small sample, their expected number.
-_RARITY, _BY_CHANCE = 0.001, 0.1
+RARITY, _BY_CHANCE = 0.001, 0.1
 # The weight falls gradually, to nothing at no less than this multiple of where it starts to fall.
-_TAPER = 1.2
+TAPER = 1.2
 _MOST_STEPS = 20
 
 
@@ -72,14 +72,19 @@ class Bulk:
     far: float
 
     def weights(self, distances: Array) -> Array:
-        return np.clip((self.far - distances) / (self.far - self.near), 0.0, 1.0)
+        return tapered(distances, self.near, self.far)
+
+
+def tapered(distances: Array, near: float, far: float) -> Array:
+    """Weights that fall from 1 at the distance `near` to 0 at `far`."""
+    return np.clip((far - distances) / (far - near), 0.0, 1.0)
 
 
 def find_bulk(sketches: Sketches) -> Bulk | None:
     """A compact core takes in all the curves that are plausible given it, until it settles. There
     is no bulk to judge by if the core does not vary."""
     n_curves = len(sketches.noise)
-    least, rarity = int(np.ceil(LEAST_SHARE * n_curves)), max(_RARITY, _BY_CHANCE / n_curves)
+    least, rarity = int(np.ceil(LEAST_SHARE * n_curves)), max(RARITY, _BY_CHANCE / n_curves)
     core = compact_core(sketches, least, _FLOOR)
     for _ in range(_MOST_STEPS):
         if not np.ptp(sketches.coordinates[core], axis=0).any():
@@ -88,7 +93,7 @@ def find_bulk(sketches: Sketches) -> Bulk | None:
         distances = spread.distances(sketches, core)
         near, heavy = (tail_limit(distances[core], 1 - rarity, power) for power in (2 / 3, 0))
         # The wider the distances spread, the further a log-normal tail reaches past a Gaussian's.
-        bulk = Bulk(spread, core, near, max(_TAPER * near, heavy))
+        bulk = Bulk(spread, core, near, max(TAPER * near, heavy))
         plausible = smallest(distances, max(least, int((distances < bulk.far).sum())))
         new = np.setdiff1d(plausible, core)
         core = np.setdiff1d(plausible, new[_in_clusters(spread.whitened(sketches), new)])

@@ -9,6 +9,7 @@ from eigencurves._fitting.fit import Fit, Outcome
 from eigencurves._fitting.robust.bulk import LEAST_SHARE, find_bulk
 from eigencurves._fitting.robust.gross_errors import GROSS, squares_about_median
 from eigencurves._fitting.robust.sketches import Sketches
+from eigencurves._fitting.robust.visits import visit_weights
 from eigencurves._fitting.route import fit_form
 from eigencurves._fitting.scoring import by_curve
 from eigencurves._fitting.weights import effective_weights
@@ -52,6 +53,9 @@ def fit_robustly(
         pilot = fit(automatic)
     ranked = rows[~gross][np.argsort(squares[~gross], kind="stable")]
     factors[ranked] = _factors(pilot, form, ranked)
+    if pilot.fit.noise_free:
+        rows = np.sort(ranked)
+        factors[rows] = np.minimum(factors[rows], visit_weights(pilot.fit, _some(form, rows)))
     is_automatic = settings.wanted is None and np.array_equal(settings.alpha, "auto")
     outcome = pilot if is_automatic and factors[ranked].min() == 1 else fit(settings)
     diagnostics = replace(outcome.fit.diagnostics, n_discounted=int((factors < 0.5).sum()))
