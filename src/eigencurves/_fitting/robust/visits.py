@@ -23,8 +23,11 @@ def visit_weights(pilot: Fit, form: Form) -> Array:
     model = pilot.model
 
     def distances(batch: Batch) -> Array:
-        centred, white = batch.minus(model.mean_at(batch.points)), model.variances(batch.points)
-        found = Posterior.of(batch, model.factors(batch.points), centred, batch.cells(sum(white)))
+        centred = batch.minus(model.mean_at(batch.points))
+        white, noise = model.variances(batch.points)
+        found = Posterior.of(
+            batch, model.factors(batch.points), centred, batch.cells(white + noise)
+        )
         squares = (found.precisions * found.residuals**2).sum(axis=1)
         squares += np.square(found.means).sum(axis=1)
         # As multiples of the Gaussian limit, they compare between any numbers of visits.
