@@ -5,6 +5,7 @@ import numpy as np
 from eigencurves import plot
 from eigencurves._inference.bands import converted
 from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE
+from eigencurves._solver.ties import is_noise
 from eigencurves.base import Array, Interval
 from eigencurves.datasets import EL_NINO_FILE
 from eigencurves.estimators._fpca import FPCA, fit_of
@@ -68,7 +69,7 @@ def read(findings: Findings) -> Section:
 
 def chosen(findings: Findings) -> Section:
     model, inference = findings.model, findings.inference
-    paragraphs = [_why_count(model), _why_smoothing(model), _noise(model)]
+    paragraphs = [_why_count(model), _why_smoothing(model), _noise(model), _bulk(findings)]
     section = Section("What was chosen, and why", paragraphs, _table(findings))
     caption = "The share of each component" + (", with its 95% interval." if inference else ".")
     with section.picture(caption) as ax:
@@ -107,14 +108,10 @@ def _component(findings: Findings, k: int) -> Section:
             f"With 95% confidence it explains {_range(inference.explained_variance_ratio, k)}. "
             + words.certainty(points, converted(inference.pointwise, lambda at: at[k, inside]))
         )
-        if rivals := [other + 1 for pair in inference.tied if k in pair for other in pair]:
-            others = words.joined(
-                f"component {rival}" if rival <= model.n_components_ else "the first left out"
-                for rival in rivals
-                if rival != k + 1
-            )
-            sure += f" It explains about as much as {others}, so it may be a blend."
+        sure += words.rivals(findings.ties, k)
         caption += " The dark band holds at each point, the light band for the whole curve (95%)."
+    if is_noise(k, fit.diagnostics.distinct):
+        sure = f"It cannot be told from noise. {sure}".rstrip()
     lowest, highest = curves.ids[[findings.scores[:, k].argmin(), findings.scores[:, k].argmax()]]
     extremes = (
         f" {'In the sample, the' if findings.is_sampled else 'The'} highest score is that of "
@@ -178,6 +175,20 @@ def _noise(model: FPCA) -> str:
     if model.noise_variance_ == 0:
         return "No measurement noise was found."
     return f"The noise in one measurement was estimated to have {deviation}."
+
+
+def _bulk(findings: Findings) -> str:
+    if not findings.model.robust:
+        return ""
+    weights, asked = findings.model.curve_weights_, "You asked for a robust fit"
+    rows = np.argsort(weights, kind="stable")[: fit_of(findings.model).diagnostics.n_discounted]
+    if not len(rows):
+        return f"{asked}, but no curve was so unlike the others as to lose half its weight."
+    return (
+        f"{asked}, which gave under half the usual weight to {words.counted(len(rows), 'curve')} "
+        f"unlike the others: {words.named(findings.curves.ids[rows])}. The mean, the components "
+        "and their shares describe the rest. Every curve has its scores and weight in scores.csv."
+    )
 
 
 def _table(findings: Findings) -> list[list[str]]:
