@@ -9,6 +9,7 @@ import warnings
 from dataclasses import replace
 from functools import cache, partial
 
+import field_scenarios
 import numpy as np
 import scenarios
 from scipy.integrate import trapezoid
@@ -25,6 +26,16 @@ SCENARIOS = {
     name: (make, PLANTED, PLANTED.sum() + make.keywords["noise"] ** 2)
     for name, make in scenarios.DENSE.items()
     if name in ("waves", "mixed", "uneven")
+}
+# The mean variances of the noise in the field scenarios.
+NOISY = {
+    "unequal_curves": 0.49 * np.exp(1.28),
+    "unequal_points": 0.04 + 1.6 / 7 + 16 / 13,
+    "heavy_noise": 0.25 * 2.5 / 0.5,
+}
+FIELD = {
+    name: (field_scenarios.NOISY[name], PLANTED, PLANTED.sum() + noise)
+    for name, noise in NOISY.items()
 }
 
 
@@ -51,13 +62,18 @@ def holds_numbers(interval, truth):
     return (interval.lower[..., :3] <= truth) & (truth <= interval.upper[..., :3])
 
 
+def holds_mean(band, name, points):
+    mean = points if name == "poisson" else 0 if "brownian" in name else scenarios._mean(points)
+    return ((band.lower <= mean) & (mean <= band.upper)).all()
+
+
 def signed_like(band, shapes):
     return shapes * np.sign((shapes * band.estimate[..., :3, :]).sum(axis=-1, keepdims=True))
 
 
 def population(name, seed, n=200, gaps=None, **settings):
-    """Whether one draw's intervals hold the truth, and their widths, (6, 3)."""
-    make, eigenvalues, total = SCENARIOS[name]
+    """Whether one draw's intervals hold the truth, and their widths, (7, 3)."""
+    make, eigenvalues, total = (SCENARIOS | FIELD)[name]
     data = make(seed, n=n)
     if gaps:
         data = replace(data, values=gaps(data.values, np.random.default_rng([1, seed])))
@@ -68,18 +84,20 @@ def population(name, seed, n=200, gaps=None, **settings):
         100 * holds(found.simultaneous, shapes).all(axis=1),
         100 * holds(found.pointwise, shapes).mean(axis=1),
         100 * holds_numbers(found.explained_variance_ratio, eigenvalues / total),
+        np.full(3, 100 * holds_mean(found.mean, name, data.points)),
         (found.eigenvalues.upper - found.eigenvalues.lower)[:3] / eigenvalues,
         trapezoid((found.simultaneous.upper - found.simultaneous.lower)[:3], data.points),
     ]
 
 
 def coverage_table(rows, seeds):
-    print("| Curves | Eigenvalues | Simultaneous | Pointwise | Shares | Width / λ | Band width |")
-    print("|---" * 7 + "|")
+    print("| Curves | Eigenvalues | Simultaneous | Pointwise | Shares | Mean ", end="")
+    print("| Width / λ | Band width |\n" + "|---" * 8 + "|")
     for label, name, options in rows:
         results = np.array([population(name, seed, **options) for seed in seeds])
         cells = [" ".join(f"{x:.1f}" for x in row) for row in results[:, :4].mean(axis=0)]
-        cells += [" ".join(f"{x:.2f}" for x in row) for row in np.median(results[:, 4:], axis=0)]
+        cells.append(f"{results[:, 4, 0].mean():.1f}")
+        cells += [" ".join(f"{x:.2f}" for x in row) for row in np.median(results[:, 5:], axis=0)]
         print(f"| `{name}`{label} | {' | '.join(cells)} |", flush=True)
 
 
@@ -112,6 +130,22 @@ def smoothed_table(seeds):
         rates = 100 * np.mean([smoothed(name, seed) for seed in seeds], axis=0)
         cells = [" ".join(f"{x:.1f}" for x in part) for part in np.split(rates, [3, 6, 7])]
         print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
+
+
+def filtered_table(seeds, alpha=1e-4):
+    """Noise whose neighbours are alike is part of the smoothed target."""
+    points = field_scenarios.filtered(0).points
+    shapes, lags = scenarios._polynomials(points), np.abs(points - points[:, None]) * 299
+    # These few curves have just the covariance of the population.
+    root = np.linalg.cholesky(shapes.T * PLANTED @ shapes + 0.7**lags).T * len(points) ** 0.5
+    truth = FPCA(3, alpha=alpha, points=points, noise=0).fit(np.vstack([root, -root]))
+    rates = []
+    for seed in seeds:
+        values = field_scenarios.filtered(seed, n=200).values
+        found = FPCA(3, alpha=alpha, points=points).fit(values).inference(values, target="smoothed")
+        band = holds(found.simultaneous, signed_like(found.simultaneous, truth.components_))
+        rates.append([holds_numbers(found.eigenvalues, truth.eigenvalues_), band.all(axis=1)])
+    print("`filtered`: eigenvalues, simultaneous", 100 * np.mean(rates, axis=0))
 
 
 def cost_table(_):
@@ -147,6 +181,8 @@ TABLES = {
     "default": partial(coverage_table, DEFAULT),
     "few": partial(coverage_table, FEW),
     "others": partial(coverage_table, OTHERS),
+    "field": partial(coverage_table, [("", name, {}) for name in FIELD]),
+    "filtered": filtered_table,
     "smoothed": smoothed_table,
     "cost": cost_table,
 }

@@ -14,6 +14,7 @@ from scipy.linalg import null_space, pinv
 from eigencurves._inference.bands import Bands, ErrorTerms, Multipliers, build_bands
 from eigencurves._inference.subsample import Subsample
 from eigencurves._solver.covariance import Covariance, HalfSmoother
+from eigencurves._solver.ties import gap_error
 from eigencurves.base import Array
 
 # In a space up to this size, a subspace of the components and their neighbours saves little time.
@@ -171,7 +172,7 @@ class _Step:
             return np.inf, 0.0
         parts = self.whole.on_variances(self.smoother.back(self.directions[k : k + 2]))
         gap = self.eigenvalues[k] - self.eigenvalues[k + 1]
-        return gap, float(np.linalg.norm(parts[:, 0] - parts[:, 1]))
+        return gap, gap_error(self.eigenvalues[k : k + 2], parts)
 
     def _times(self, rows: Array) -> Array:
         return self.smoother(self.whole.covariance.times(self.smoother.back(rows)))

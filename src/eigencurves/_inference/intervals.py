@@ -19,7 +19,7 @@ from eigencurves._inference.bands import (
     variance_interval,
 )
 from eigencurves._inference.influence import Influence, Linearisation
-from eigencurves._inference.result import Inference
+from eigencurves._inference.result import ComponentInference
 from eigencurves._inference.subsample import Subsample
 from eigencurves._solver.components import Components
 from eigencurves._solver.covariance import Covariance
@@ -37,7 +37,7 @@ def for_population(
     alpha: float | Array,
     level: float,
     rng: np.random.Generator,
-) -> Inference:
+) -> ComponentInference:
     """Intervals for the noise-free, unsmoothed process, given an `alpha` that suits estimation."""
     space, noise = sample.space, sample.noise
     alpha = _undersmoothed(alpha, len(fitted.values), space.penalty, curves.n_curves)
@@ -68,7 +68,7 @@ def for_smoothed(
     fitted: Components,
     level: float,
     rng: np.random.Generator,
-) -> Inference:
+) -> ComponentInference:
     """Intervals for what the fit would find in endless curves at the same α: Theorem 4.2."""
     linear = Linearisation(sample.covariance, curves)
     explained = _Explained(linear, fitted.coordinates)
@@ -141,10 +141,10 @@ def _with_bands(
     shares: Interval,
     values: Array,
     found: list[tuple[Influence, Bands]],
-) -> Inference:
+) -> ComponentInference:
     # With an α each, a component's rival is the runner-up of its own step; only gaps compare.
     ladder = -np.cumsum([0.0, *(each.gap for each, _ in found)])
-    return Inference(
+    return ComponentInference(
         points,
         level,
         eigenvalues,

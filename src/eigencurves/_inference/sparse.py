@@ -12,7 +12,7 @@ from eigencurves._inference.bands import (
     pointwise_critical,
     share_interval,
 )
-from eigencurves._inference.result import Inference
+from eigencurves._inference.result import ComponentInference
 from eigencurves._model.errors import Information, inverse_root, most_variance, shapes_for
 from eigencurves._model.factors import FactorModel
 from eigencurves._model.smoother import Smoother, projected
@@ -30,7 +30,7 @@ _ALLOWANCE = 3.0
 
 def sparse_intervals(
     fit: Fit, sample: Sample, smoother: HalfSmoother, level: float, rng: np.random.Generator
-) -> Inference:
+) -> ComponentInference:
     """Intervals for the components at the `smoother`'s α, from a `sample` of the fitted curves.
     All is on the unit axis."""
     space, fitted, model = smoother.space, fit.components, fit.model.population
@@ -76,7 +76,7 @@ def sparse_intervals(
     gap_errors = [
         gap_error(leading[k : k + 2], parts[:, k : k + 2]) for k in range(len(leading) - 1)
     ]
-    return Inference(
+    return ComponentInference(
         space.grid.points,
         level,
         _variance_interval(eigenvalues[:count], margins[:count], model.rank),
@@ -85,6 +85,30 @@ def sparse_intervals(
         band(values, np.array([each.simultaneous(level) for each in bands])),
         tied_pairs(leading, np.array(gap_errors)),
     )
+
+
+def sparse_mean_errors(fit: Fit, sample: Sample) -> Array:
+    """Independent terms (q, m) of the error of the mean on the grid."""
+    model, penalty = fit.model.population, fit.settings.penalty
+    shapes, basis = shapes_for(model.mean), model.mean.basis
+    held = batches(sample.curves, sample.weights, (model.n_factors + len(shapes)) ** 2)
+    found = Information.of(model, map(model.condition, held), shapes, np.eye(0, model.n_factors))
+    information, variance = (
+        found.mean * fit.n_curves / sample.weights.sum(),
+        most_variance(model, shapes),
+    )
+    smoother, multiples = (
+        Smoother(basis, penalty, model.nodes),
+        model.mean.coefficients @ shapes.coefficients.T,
+    )
+    roughness = smoother.roughness(shapes.coefficients, np.ones(len(basis.breaks) - 1))
+    weight = _weight(
+        information * variance, roughness, multiples[0] / variance**0.5, basis.unpenalised(penalty)
+    )
+    root = inverse_root(
+        information, weight * roughness / (variance * _ALLOWANCE), multiples, variance
+    )
+    return shapes.mixed(root)(model.places(fit.grid.points))
 
 
 def _variance_interval(estimate: Array, margins: Array, rank: int) -> Interval:

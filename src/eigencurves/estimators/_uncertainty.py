@@ -8,8 +8,9 @@ import numpy as np
 from eigencurves._fitting.fit import Outcome
 from eigencurves._inference.bands import converted
 from eigencurves._inference.intervals import for_population, for_smoothed
-from eigencurves._inference.result import Inference
-from eigencurves._inference.sparse import sparse_intervals
+from eigencurves._inference.mean import gridded_mean_errors, mean_band
+from eigencurves._inference.result import ComponentInference, Inference
+from eigencurves._inference.sparse import sparse_intervals, sparse_mean_errors
 from eigencurves._solver.covariance import HalfSmoother
 from eigencurves._solver.decomposition import SampleMoments, single_space
 from eigencurves._sources.dask_arrays import source_of
@@ -27,29 +28,37 @@ def inference(outcome: Outcome, form: Form, level: float, target: str, rng: Any)
         raise ValueError(f"target={target!r} must be 'population' or 'smoothed'.")
     fit = outcome.fit
     find = _of_sparse if fit.noise_free else _of_gridded
-    found = find(outcome, form, level, np.random.default_rng(rng), target)
-    return replace(
-        found,
-        points=fit.points,
-        eigenvalues=converted(found.eigenvalues, lambda limit: limit * fit.axis.length),
-        pointwise=band_on_points(fit, found.pointwise),
-        simultaneous=band_on_points(fit, found.simultaneous),
+    generator = np.random.default_rng(rng)
+    found, mean_errors = find(outcome, form, level, generator, target)
+    return Inference(
+        fit.points,
+        level,
+        converted(found.eigenvalues, lambda limit: limit * fit.axis.length),
+        found.explained_variance_ratio,
+        band_on_points(fit, found.pointwise),
+        band_on_points(fit, found.simultaneous),
+        found.tied,
+        mean_band(fit, mean_errors, level, generator),
     )
 
 
 def _of_gridded(
     outcome: Outcome, form: Form, level: float, rng: np.random.Generator, target: str
-) -> Inference:
-    training, components = Training.of(outcome, form), outcome.fit.components
+) -> tuple[ComponentInference, Array]:
+    """The intervals of the components, and the terms of the mean's error."""
+    training, fit = Training.of(outcome, form), outcome.fit
     if target == "smoothed":
-        return for_smoothed(training.moments(), training.subsample, components, level, rng)
-    moments, alpha = _suited_to_estimation(training)
-    return for_population(moments, training.subsample, components, alpha, level, rng)
+        moments = training.moments()
+        found = for_smoothed(moments, training.subsample, fit.components, level, rng)
+    else:
+        moments, alpha = _suited_to_estimation(training)
+        found = for_population(moments, training.subsample, fit.components, alpha, level, rng)
+    return found, gridded_mean_errors(fit, moments, training.subsample, rng)
 
 
 def _of_sparse(
     outcome: Outcome, form: Form, level: float, rng: np.random.Generator, target: str
-) -> Inference:
+) -> tuple[ComponentInference, Array]:
     fit, weights = outcome.fit, training_weights(outcome, form)
     alphas = fit.components.alpha if target == "smoothed" else 0.0
     if np.ptp(alphas) > 0:
@@ -57,7 +66,8 @@ def _of_sparse(
     alpha, count = float(np.min(alphas)), len(fit.components.values)
     space = single_space(fit.grid, replace(fit.settings, n_components=count, alpha=alpha))
     sample = draw(source_of(fit.axis.rescale(form), weights), float(np.mean(form.counts)))
-    return sparse_intervals(fit, sample, HalfSmoother(space, alpha), level, rng)
+    found = sparse_intervals(fit, sample, HalfSmoother(space, alpha), level, rng)
+    return found, sparse_mean_errors(fit, sample)
 
 
 def _suited_to_estimation(training: Training) -> tuple[SampleMoments, float | Array]:

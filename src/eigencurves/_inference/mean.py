@@ -1,0 +1,27 @@
+"""A band that holds the whole of the mean, on the unit axis."""
+
+import numpy as np
+
+from eigencurves._fitting.fit import Fit
+from eigencurves._fitting.mean import SmoothMean
+from eigencurves._inference.bands import ErrorTerms, Multipliers, band, build_bands
+from eigencurves._inference.subsample import Subsample
+from eigencurves._solver.decomposition import SampleMoments
+from eigencurves.base import Array, Interval
+
+
+def gridded_mean_errors(
+    fit: Fit, moments: SampleMoments, sample: Subsample, rng: np.random.Generator
+) -> Array:
+    """Independent terms (·, m) of the error of the smooth mean of complete or gappy curves."""
+    influences = sample.curves if sample.excess is None else sample.curves + sample.excess
+    plain = sample.spread(influences) * np.sqrt(sample.n_curves / max(sample.n_curves - 1, 1))
+    return SmoothMean.of(moments, fit.settings, fit.components).errors(plain, rng)
+
+
+def mean_band(fit: Fit, errors: Array, level: float, rng: np.random.Generator) -> Interval:
+    """On the fit's points, from `errors` (·, m) on its grid. It has no limits outside that."""
+    bands = build_bands(ErrorTerms(errors, max(fit.n_curves - 1, 1)), Multipliers(rng))
+    unit, period = fit.axis.unit(fit.points), 1 if fit.axis.periodic else None
+    margins = np.interp(unit, fit.grid.points, bands.simultaneous(level), period=period)
+    return band(fit.mean_at(fit.points), np.where(fit.is_outside(unit), np.inf, margins))
