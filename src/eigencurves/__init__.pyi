@@ -18,6 +18,7 @@ from .base import EigencurvesWarning as EigencurvesWarning
 from .base import Interval as Interval
 from .base import ResolutionWarning as ResolutionWarning
 from .base import TiedEigenvaluesWarning as TiedEigenvaluesWarning
+from .base import WrongCellWarning as WrongCellWarning
 from .estimators._bias_bounds import EstimatedBiasBounds as EstimatedBiasBounds
 from .estimators._fpca import FPCA as FPCA
 from .estimators._fpca import load as load

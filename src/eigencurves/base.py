@@ -35,5 +35,9 @@ class ResolutionWarning(EigencurvesWarning):
     """The components have detail as fine as the grid or the basis can show."""
 
 
+class WrongCellWarning(EigencurvesWarning):
+    """Some values were impossibly far from their neighbours, and were left out of the fit."""
+
+
 class ConvergenceWarning(EigencurvesWarning):
     """An iteration stopped at its cap."""

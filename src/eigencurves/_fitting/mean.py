@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from eigencurves._model.adaptive import adaptive_spline
 from eigencurves._model.schedule import Schedule
@@ -55,9 +56,14 @@ class SmoothMean:
         if self._spline is None:
             return plain
         smoother, system = self._spline.smoother, self._system(self._spline)
-        smoothed = plain + self._off_components(smoother.smoothed(system, plain) - plain)
+        # A feature is flattened by more than its own penalty expects, so there nothing is gained.
+        leverages = maximum_filter1d(system.precision * system.variances, 5)
+        trust = np.clip(2 - leverages / np.median(leverages), 0, 1)
+        smoothed = plain + trust * self._off_components(smoother.smoothed(system, plain) - plain)
         biases = smoother.biases(system, _BIAS_DRAWS, rng) * self._unit / _BIAS_DRAWS**0.5
-        return np.vstack([smoothed, self._off_components(biases)])
+        return np.vstack(
+            [smoothed, self._off_components(biases), (1 - trust) * (self() - self.plain)]
+        )
 
     @cached_property
     def _values(self) -> Array:

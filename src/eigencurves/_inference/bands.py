@@ -17,6 +17,9 @@ from eigencurves.base import EPSILON, Array, Indices, Interval
 # The coverage of a 95% band then has a simulation error of 0.7 points.
 DRAWS = 1000
 _MOST_MULTIPLIERS = 256
+# An event too rare to be in the sample can still matter where the curves seem not to vary, as at
+# the start of a counting process. Bands allow everywhere for the part of so many average curves.
+_UNSEEN_CURVES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +138,11 @@ def build_bands(
         np.sqrt(variances + floor),
         np.abs(draws).max(axis=1).astype(np.float64),
     )
+
+
+def unseen_share(n_curves: float) -> float:
+    """The share of an error's mean variance that serves as its `floor`."""
+    return min(_UNSEEN_CURVES / n_curves, 0.5)
 
 
 def joint_margins(several: Sequence[Bands], level: float) -> Array:

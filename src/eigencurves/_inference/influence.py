@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import null_space, pinv
 
-from eigencurves._inference.bands import Bands, ErrorTerms, Multipliers, build_bands
+from eigencurves._inference.bands import Bands, ErrorTerms, Multipliers, build_bands, unseen_share
 from eigencurves._inference.subsample import Subsample
 from eigencurves._solver.covariance import Covariance, HalfSmoother
 from eigencurves._solver.ties import gap_error
@@ -20,9 +20,6 @@ from eigencurves.base import Array
 # In a space up to this size, a subspace of the components and their neighbours saves little time.
 _LARGEST_EXACT = 160
 _NEIGHBOURS = 8
-# An event too rare to be in the sample can still matter where the curves seem not to vary, as at
-# the start of a counting process. Bands allow everywhere for the part of so many average curves.
-_UNSEEN_CURVES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +81,7 @@ class Linearisation:
             return np.outer(1 / np.sqrt(1 + squares) - 1, shape)
 
         masses = terms.variances * weights + 1e-300
-        unseen = min(_UNSEEN_CURVES / self.sample.n_curves, 0.5) * masses.sum()
+        unseen = unseen_share(self.sample.n_curves) * masses.sum()
         bands = build_bands(terms, multipliers, second_order=shortening, floor=unseen)
         typical = 1 / np.average(1 / bands.freedom, weights=masses)
         return replace(found, on_coordinates=np.empty((0, 0))), replace(bands, freedom=typical)

@@ -1,6 +1,9 @@
 """Intervals and bands for a sparse fit, from draws of the error in its loadings."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from eigencurves._fitting.fit import Fit
 from eigencurves._inference.bands import (
@@ -90,25 +93,34 @@ def sparse_intervals(
 def sparse_mean_errors(fit: Fit, sample: Sample) -> Array:
     """Independent terms (q, m) of the error of the mean on the grid."""
     model, penalty = fit.model.population, fit.settings.penalty
-    shapes, basis = shapes_for(model.mean), model.mean.basis
+    # The true mean may have detail that its splines were too coarse to show.
+    breaks = model.mean.basis.breaks
+    basis = replace(model.mean.basis, breaks=np.union1d(breaks, (breaks[1:] + breaks[:-1]) / 2))
+    mean, smoother = projected(model.mean, basis), Smoother(basis, penalty, model.nodes)
+    shapes, multiple = shapes_for(mean), fit.n_curves / sample.weights.sum()
     held = batches(sample.curves, sample.weights, (model.n_factors + len(shapes)) ** 2)
-    found = Information.of(model, map(model.condition, held), shapes, np.eye(0, model.n_factors))
-    information, variance = (
-        found.mean * fit.n_curves / sample.weights.sum(),
-        most_variance(model, shapes),
+    information, gradient = np.zeros((len(shapes),) * 2), np.zeros(len(shapes))
+    for found in map(model.condition, held):
+        batch, values = found.batch, shapes(model.places(found.batch.points))
+        information += (
+            multiple * Information.of(model, [found], shapes, np.eye(0, model.n_factors)).mean
+        )
+        gradient += batch.weights @ batch.products(found.precisions * found.residuals, values)
+    variance = most_variance(model, shapes)
+    # Where the mean bends more than elsewhere, so may its error.
+    bends = maximum_filter1d(smoother.bends(mean.coefficients[0]), 5) + 1e-300
+    roughness = smoother.roughness(
+        shapes.coefficients, np.median(bends) / bends.clip(np.median(bends))
     )
-    smoother, multiples = (
-        Smoother(basis, penalty, model.nodes),
-        model.mean.coefficients @ shapes.coefficients.T,
-    )
-    roughness = smoother.roughness(shapes.coefficients, np.ones(len(basis.breaks) - 1))
+    own = mean.coefficients @ shapes.coefficients.T
     weight = _weight(
-        information * variance, roughness, multiples[0] / variance**0.5, basis.unpenalised(penalty)
+        information * variance, roughness, own[0] / variance**0.5, basis.unpenalised(penalty)
     )
-    root = inverse_root(
-        information, weight * roughness / (variance * _ALLOWANCE), multiples, variance
-    )
-    return shapes.mixed(root)(model.places(fit.grid.points))
+    prior = weight * roughness / (variance * _ALLOWANCE)
+    root = inverse_root(information, prior, own, variance)
+    # The step to the fit under this lighter penalty shows the bias.
+    bias = (gradient - own @ prior) @ root.T @ root
+    return shapes.mixed(np.vstack([root, bias]))(model.places(fit.grid.points))
 
 
 def _variance_interval(estimate: Array, margins: Array, rank: int) -> Interval:

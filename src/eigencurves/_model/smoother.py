@@ -73,6 +73,10 @@ class Smoother:
         bends = self._root @ coefficients.T
         return bends.T * weights.repeat(self._each) @ bends
 
+    def bends(self, coefficients: Array) -> Array:
+        """The roughness (pieces,) of one function in each piece."""
+        return np.square(self._root @ coefficients).reshape(-1, self._each).sum(axis=1)
+
     def systems(self, precisions: Array, weights: Array) -> list[System]:
         """For k functions, from (k, nodes) and (k, pieces). A weight of 0 is yet to be chosen."""
         if not len(weights):

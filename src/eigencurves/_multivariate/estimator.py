@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,13 @@ from eigencurves._solver.ties import Ties, exact_ties
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array
 from eigencurves.estimators._arguments import make_axis, make_settings, make_weights
-from eigencurves.estimators._diagnostics import warn_of_fit, warn_of_ties, warn_unless
+from eigencurves.estimators._curve_model import check_derivative
+from eigencurves.estimators._diagnostics import (
+    warn_of_cells,
+    warn_of_fit,
+    warn_of_ties,
+    warn_unless,
+)
 from eigencurves.estimators._validation import Layout, as_matrix, training_form
 from eigencurves.inputs.curves import Curves
 from eigencurves.inputs.points import as_points
@@ -114,6 +120,8 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
                 options = {key: values[name] for key, values in own.items()}
                 fits[name], wanted = self._fit_alone(curves[name], weights, len(names), **options)
                 scales.append(_scale(given[name], fits[name].fit, len(names)))
+            label, dated = f"In variable {name!r}: " * (len(names) > 1), self._layouts[name].dated
+            warn_of_cells(fits[name].fit, curves[name].form, dated, 4, label)
         require_overlap(curves)
         counted = np.ones(n_subjects) if weights is None else weights
         self._joined: Joined = join(fits, curves, np.array(scales), counted, wanted)
@@ -164,11 +172,9 @@ class MultivariateFPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """Each variable's part of the components, or a derivative, (K, len(points)). A mapping of
         `points` by name gives just those variables."""
         check_is_fitted(self)
-        if not isinstance(derivative, Integral) or derivative < 0:
-            raise ValueError(f"derivative={derivative!r} must be a whole number from 0.")
-        parts = self._joined.parts
+        parts, order = self._joined.parts, check_derivative(derivative)
         return {
-            name: parts[name].at(as_points(np.atleast_1d(where)), int(derivative))
+            name: parts[name].at(as_points(np.atleast_1d(where)), order)
             for name, where in for_each("points", points, None, list(parts)).items()
             if where is not None
         }

@@ -25,7 +25,7 @@ from eigencurves._spaces.resolution import build_space
 from eigencurves._threads import serial_blas
 from eigencurves.base import Array, Interval
 from eigencurves.estimators._arguments import check_level, make_axis, make_settings, make_weights
-from eigencurves.estimators._diagnostics import warn_unless
+from eigencurves.estimators._diagnostics import warn_of_cells, warn_unless
 from eigencurves.estimators._validation import Layout, as_frame, training_form
 from eigencurves.inputs.forms import Form, row_ranges
 from eigencurves.inputs.points import as_points, listing
@@ -114,6 +114,7 @@ class FPCRegression(RegressorMixin, BaseEstimator):
         self._fitted = fit_form(form, axis, plain, weights).fit
         settings = settings.on(self._fitted.axis)
         self.converged_ = self._fitted.diagnostics.converged
+        warn_of_cells(self._fitted, form, self._layout.dated, stacklevel=4)
         warn_unless(self.converged_, stacklevel=4)
         self._centre, self._scale = float(target.mean()), float(target.std()) or 1.0
         numbers = np.column_stack([design, (target - self._centre) / self._scale])

@@ -62,8 +62,9 @@ def automatic_count(variances: Array, signal: float, distinct: int, hidden: floa
         # Two small components of one size can only stand clear together.
         needed = int(end) if needed < end <= needed + 2 else needed
     kept = max(min(needed, distinct, AUTO_MOST), 1)
-    is_short = variances[:kept].sum() < AUTO_SHARE * signal
-    return Count(kept, "noise" if kept >= distinct else "cap" if is_short else "share")
+    if kept < distinct and variances[:kept].sum() >= AUTO_SHARE * signal:
+        return Count(kept, "share")
+    return Count(kept, "cap" if kept == AUTO_MOST < distinct else "noise")
 
 
 def choose_count(

@@ -59,6 +59,7 @@ def summary_of(findings: Findings) -> dict[str, Any]:
         "domain": list(model.domain_),
         "converged": model.converged_,
         "n_duplicates": fit_of(model).diagnostics.n_duplicates,
+        "n_wrong_cells": fit_of(model).diagnostics.wrong.count,
         "robust": model.robust,
         "n_discounted": fit_of(model).diagnostics.n_discounted,
         "n_components": model.n_components_,

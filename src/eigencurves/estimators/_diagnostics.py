@@ -4,7 +4,14 @@ import warnings
 
 from eigencurves._fitting.fit import Fit
 from eigencurves._solver.ties import Pairs, Ties, exact_ties
-from eigencurves.base import ConvergenceWarning, ResolutionWarning, TiedEigenvaluesWarning
+from eigencurves.base import (
+    ConvergenceWarning,
+    ResolutionWarning,
+    TiedEigenvaluesWarning,
+    WrongCellWarning,
+)
+from eigencurves.inputs.forms import Form, curve_name
+from eigencurves.inputs.points import point_text
 
 
 def warn_of_fit(fit: Fit) -> None:
@@ -22,6 +29,28 @@ def warn_of_fit(fit: Fit) -> None:
     if not fit.noise_free:
         pairs = exact_ties(fit.components.eigenvalues, fit.n_curves)
         warn_of_ties(ties_of(fit, pairs), stacklevel=4)
+
+
+def warn_of_cells(
+    fit: Fit, form: Form | None, dated: bool, stacklevel: int = 3, variable: str = ""
+) -> None:
+    """Name the worst of the wrong cells, by the ids of the fitted `form` or else by row."""
+    if not (count := fit.diagnostics.wrong.count):
+        return
+    named = [
+        f"{value:g} at {point_text(fit.axis.start + fit.axis.length * point, dated)} in "
+        f"{curve_name(form, int(row))}"
+        for row, point, value, _ in fit.diagnostics.wrong.worst
+    ]
+    more = f"; and {count - len(named):,} more" * (count > len(named))
+    subject = "One value is" if count == 1 else f"{count:,} values are"
+    warnings.warn(
+        f"{variable}{subject} impossibly far from the rest of the curve, and had no part in the "
+        f"fit: {'; '.join(named)}{more}. Correct such values or leave them empty. If they are "
+        "real, `noise=0` takes curves on a grid as they are.",
+        WrongCellWarning,
+        stacklevel=stacklevel,
+    )
 
 
 def warn_unless(converged: bool, stacklevel: int = 3) -> None:

@@ -1,6 +1,5 @@
 """`FPCA`, the one entry for complete, gappy and sparse curves."""
 
-from numbers import Integral
 from os import PathLike
 from typing import Any
 
@@ -26,8 +25,8 @@ from eigencurves.estimators._arguments import (
     make_weights,
 )
 from eigencurves.estimators._bias_bounds import EstimatedBiasBounds, estimated_bias_bounds
-from eigencurves.estimators._curve_model import CurveModelMixin
-from eigencurves.estimators._diagnostics import ties_of, warn_of_fit, warn_of_ties
+from eigencurves.estimators._curve_model import CurveModelMixin, check_derivative
+from eigencurves.estimators._diagnostics import ties_of, warn_of_cells, warn_of_fit, warn_of_ties
 from eigencurves.estimators._smoothing_path import SmoothingPath, smoothing_path
 from eigencurves.estimators._summary import Summary, summarise
 from eigencurves.estimators._uncertainty import inference
@@ -45,7 +44,8 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     ----------
     n_components : int, float or "auto"
         A count, or a share of the noise-free variance. "auto" takes the fewest that hold 99% of
-        it, but only those that can be told from noise, and at most 20.
+        it and any smaller that stand clear of the rest, but only those that can be told from
+        noise, and at most 20.
     alpha : float, sequence of floats, "auto" or "each"
         The weight of the roughness penalty, in the units of the axis; 0 is classical PCA. "auto"
         cross-validates one α and "each" one a component, which a sequence fixes.
@@ -60,7 +60,8 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     penalty : 1, 2, 3, 4 or "harmonic"
         The penalised derivative, or harmonic acceleration, which needs `period`.
     noise : float or "auto"
-        The variance of the measurement noise. 0 takes the curves as exact.
+        The variance of the measurement noise. "auto" lets it differ between curves and along the
+        axis. 0 takes the curves as exact, with the plain mean and every cell.
     knots : array, optional
         Breakpoints, both ends included, to reproduce R's `pca.fd` in that spline space.
     robust : bool
@@ -68,7 +69,7 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
 
     Attributes
     ----------
-    points_, mean_ : the grid (m,), ascending, and the mean on it.
+    points_, mean_ : the grid (m,), ascending, and the smooth mean on it.
     components_ : (K, m), each of unit L² norm.
     eigenvalues_ : (K,), the maxima of the penalised variance, with divisor n.
     explained_variance_, explained_variance_ratio_ : (K,), what each component adds to the
@@ -116,6 +117,7 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             outcome, factors = fit_robustly(form, *choices(self, form.points), weights)
         else:
             outcome, factors = fit_form(form, *choices(self, form.points), weights), None
+        warn_of_cells(outcome.fit, form, layout.dated)
         warn_of_fit(outcome.fit)
         return adopt(self, outcome, layout, factors)
 
@@ -161,10 +163,8 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
 
     def eigenfunctions(self, points: Any, derivative: int = 0) -> Array:
         """The components or their derivatives anywhere in the domain, (K, len(points))."""
-        if not isinstance(derivative, Integral) or derivative < 0:
-            raise ValueError(f"derivative={derivative!r} must be a whole number from 0.")
         where = as_points(points if np.ndim(points) else [points])
-        return self._fitted.components_at(where, int(derivative))
+        return self._fitted.components_at(where, check_derivative(derivative))
 
     def inference(
         self, X: Any, level: float = 0.95, target: str = "population", rng: Any = 0
@@ -280,6 +280,7 @@ class FPCA(CurveModelMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             except ValueError as error:
                 # Also an AttributeError, so that a notebook can display the model between batches.
                 raise NotFittedError(str(error)) from None
+            warn_of_cells(self._result.fit, None, self._layout.dated)
             warn_of_fit(self._result.fit)
         return self._result
 

@@ -5,6 +5,8 @@ import html
 import numpy as np
 
 from eigencurves._fitting.fit import Fit
+from eigencurves._solver.count import AUTO_SHARE
+from eigencurves._solver.noise_profile import FEWEST_POINTS
 from eigencurves.inputs.points import point_text
 
 _PENALTIES = {
@@ -13,6 +15,12 @@ _PENALTIES = {
     3: "third derivative",
     4: "fourth derivative",
     "harmonic": "harmonic acceleration",
+}
+_STOPS: dict[str | None, str] = {
+    "share": f"which hold {AUTO_SHARE:.0%} of the noise-free variance; no smaller one stands clear",
+    "noise": "since no more can be told from noise",
+    "cap": f"the most that are chosen; they hold under {AUTO_SHARE:.0%} of the noise-free variance",
+    None: "chosen from the variance and the noise",
 }
 _KINDS = {"complete": "complete curves", "gappy": "curves with gaps", "sparse": "sparse curves"}
 
@@ -32,14 +40,13 @@ def summarise(fitted: Fit, dated: bool = False) -> Summary:
     first, last = (point_text(end, dated) for end in fitted.points[[0, -1]])
     grid = "" if fitted.noise_free else f" at {len(fitted.points):,} points"
     period = f", with period {fitted.axis.length:g}" if fitted.axis.periodic else ""
-    noise_origin = "estimated" if fitted.settings.noise is None else "as given"
     lines = [
         f"Functional PCA of {fitted.n_curves:,.0f} {_KINDS[fitted.diagnostics.kind]}{grid} "
         f"from {first} to {last}{period}",
         *_notes(fitted, dated),
         f"Smoothing:  {_smoothing(fitted)}",
-        f"Components: {len(fitted.components.eigenvalues)}, {_count_origin(fitted)}",
-        f"Noise:      standard deviation {np.sqrt(fitted.noise_variance):.3g}, {noise_origin}",
+        f"Components: {len(fitted.components.eigenvalues)}, {count_origin(fitted)}",
+        f"Noise:      {noise_origin(fitted)}",
         "",
         *_table(fitted),
     ]
@@ -79,6 +86,8 @@ def _notes(fitted: Fit, dated: bool) -> list[str]:
     domain, copies = domain_note(fitted, dated), fitted.diagnostics.n_duplicates
     notes = [f"Domain:     {domain}"] * bool(domain)
     notes += [f"Duplicates: {copies:,} left out, as exact copies of another record"] * bool(copies)
+    if wrong := fitted.diagnostics.wrong.count:
+        notes.append(f"Left out:   {wrong:,} impossible value{'s' * (wrong > 1)}")
     if discounted := fitted.diagnostics.n_discounted:
         notes.append(f"Discounted: {discounted:,} more, as unlike the others")
     return notes + ["Iteration:  stopped before it converged"] * (not fitted.diagnostics.converged)
@@ -93,12 +102,23 @@ def _smoothing(fitted: Fit) -> str:
     return f"{amount} on the {penalty_name(fitted)}, {origin}"
 
 
-def _count_origin(fitted: Fit) -> str:
+def count_origin(fitted: Fit) -> str:
+    """Why there are so many components, as a phrase."""
     if isinstance(wanted := fitted.settings.wanted, int):
         return "as given"
-    if wanted is None:
-        return "chosen from the variance and the noise"
-    return f"to hold {100 * wanted:g}% of the noise-free variance"
+    if wanted is not None:
+        return f"to hold {100 * wanted:g}% of the noise-free variance"
+    return _STOPS[fitted.diagnostics.stop]
+
+
+def noise_origin(fitted: Fit) -> str:
+    """The level of the noise and where it came from, as a phrase."""
+    deviation = f"standard deviation {np.sqrt(fitted.noise_variance):.3g}"
+    if fitted.settings.noise is not None:
+        return f"{deviation}, as given"
+    if len(fitted.grid.points) < FEWEST_POINTS and fitted.noise_variance == 0:
+        return f"cannot be told from the curves on {len(fitted.grid.points)} points"
+    return f"{deviation}, estimated"
 
 
 def _table(fitted: Fit) -> list[str]:

@@ -16,7 +16,7 @@ from eigencurves._sources.sample import sampled
 from eigencurves._sources.source import Chunk, Merge, Result
 from eigencurves.base import Indices, Interval
 from eigencurves.estimators._arguments import is_robust
-from eigencurves.estimators._diagnostics import warn_of_fit
+from eigencurves.estimators._diagnostics import warn_of_cells, warn_of_fit
 from eigencurves.estimators._fpca import FPCA, adopt, choices
 from eigencurves.estimators._validation import Layout
 from eigencurves.inputs.curves import Curves
@@ -64,6 +64,7 @@ class LargeFile:
         first = next(read_batches(self._path, self._options)).curves
         points = _gridded(first).column_points
         outcome = fit_source(_FileSource(self), points, *choices(model, points))
+        warn_of_cells(outcome.fit, None, first.dated)
         warn_of_fit(outcome.fit)
         return adopt(model, outcome, Layout(type(model).__name__, first.dated))
 

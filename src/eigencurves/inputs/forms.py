@@ -162,8 +162,10 @@ def _names(ids: NDArray[Any] | range | None, rows: Indices) -> NDArray[Any]:
     return rows if ids is None else ids.start + rows
 
 
-def curve_name(form: Form, row: int) -> str:
-    """How a message refers to one curve."""
+def curve_name(form: Form | None, row: int) -> str:
+    """How a message refers to one curve, of a `form` that may no longer be held."""
+    if form is None:
+        return f"the curve in row {row}"
     if form.ids is None or isinstance(form.ids, range):
         return f"the curve in row {row if form.ids is None else form.ids[row]}"
     name = form.ids[row]

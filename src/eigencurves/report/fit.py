@@ -4,12 +4,13 @@ import numpy as np
 
 from eigencurves import plot
 from eigencurves._inference.bands import converted
-from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE
+from eigencurves._solver.count import AUTO_MOST
+from eigencurves._solver.noise_profile import FEWEST_POINTS
 from eigencurves._solver.ties import is_noise
 from eigencurves.base import Array, Interval
 from eigencurves.datasets import EL_NINO_FILE
 from eigencurves.estimators._fpca import FPCA, fit_of
-from eigencurves.estimators._summary import domain_note, penalty_name, percent
+from eigencurves.estimators._summary import count_origin, domain_note, penalty_name, percent
 from eigencurves.report import words
 from eigencurves.report.findings import Findings
 from eigencurves.report.layout import Section
@@ -144,12 +145,7 @@ def _why_count(model: FPCA) -> str:
         return f"{kept}, as you asked."
     if isinstance(wanted, float):
         return f"{kept}: the fewest that hold {100 * wanted:g}% of the variance that is not noise."
-    if count == AUTO_MOST:
-        return f"{kept}, which is the most without --components."
-    return (
-        f"{kept}: the fewest that hold {AUTO_SHARE:.0%} of the variance that is not noise, but "
-        "none that cannot be told from noise. Use --components for another number."
-    )
+    return f"{kept}, {count_origin(fit_of(model))}. Use --components for another number."
 
 
 def _why_smoothing(model: FPCA) -> str:
@@ -173,8 +169,13 @@ def _noise(model: FPCA) -> str:
     if model.noise != "auto":
         return f"You set the noise in one measurement to {deviation}."
     if model.noise_variance_ == 0:
-        return "No measurement noise was found."
-    return f"The noise in one measurement was estimated to have {deviation}."
+        is_short = len(model.points_) < FEWEST_POINTS
+        return (
+            "Noise cannot be told from the curves on so few points."
+            if is_short
+            else "No measurement noise was found."
+        )
+    return f"The noise in one measurement was estimated to have {deviation}, on average."
 
 
 def _bulk(findings: Findings) -> str:
