@@ -18,7 +18,9 @@ def test_closed_form_matches_leaving_each_curve_out():
         model = FPCA(3, alpha=alpha, points=POINTS, noise=0)
         held_out = [model.fit(np.delete(curves, row, 0)).score(curves[[row]]) for row in range(60)]
         sample = model.fit(curves)._outcome.moments
-        trial = LeaveOneOut(sample.covariance, sample.moments, inflation=1).trial(3, alpha)
+        trial = LeaveOneOut(sample.covariance, sample.moments, sample.noise, inflation=1).trial(
+            3, alpha
+        )
         closed = sample.total_variance - trial.held_out.sum()
         # Leaving a curve out also moves the mean away from it.
         errors.append([closed, -np.mean(held_out) * (59 / 60) ** 2])

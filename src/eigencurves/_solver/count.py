@@ -9,7 +9,7 @@ import numpy as np
 from eigencurves._moments.scatter import LARGEST_DENSE, Scatter
 from eigencurves._solver.components import NEGLIGIBLE
 from eigencurves._solver.covariance import Covariance
-from eigencurves._solver.edges import noise_edge
+from eigencurves._solver.edges import count_beyond
 from eigencurves._solver.noise import Noise
 from eigencurves._solver.noise_profile import QUIETEST
 from eigencurves._spaces.spectral import KnotSpace
@@ -97,8 +97,7 @@ def choose_count(
 def distinct_count(covariance: Covariance, n_curves: float, noise: Noise, most: int) -> int:
     """How many directions, up to `most`, vary more than noise could make them.
 
-    Smooth components stand out best among few coordinates, so coarse views are tried too. Noise
-    whose neighbours are alike is stronger in those, and shows there as a plateau in the spectrum.
+    Smooth components stand out best among few coordinates, so coarse views are tried too.
     """
     if noise.variance == 0:
         return most
@@ -106,7 +105,7 @@ def distinct_count(covariance: Covariance, n_curves: float, noise: Noise, most: 
     variances = np.maximum(noise.on(grid), QUIETEST * noise.variance)
     is_even = grid.is_even and noise.shape is None
     white = None if is_even or space.size > LARGEST_DENSE else Scatter(space.white_noise(variances))
-    raw, found, unit = covariance.raw, 0, 1.0
+    raw, found, unit = covariance.raw, noise.profile.n_smooth if noise.profile else 0, 1.0
     if is_even:
         unit = noise.variance * grid.weights.max()
     elif white is None:
@@ -118,16 +117,12 @@ def distinct_count(covariance: Covariance, n_curves: float, noise: Noise, most: 
             seen = raw if size == space.size else raw.mapped(view)
             if white is not None:
                 seen = _whitened(seen, white.mapped(view).matrix())
-            spectrum = seen.eigenvalues(most)
-            rows = np.maximum(n_curves - 1 - np.arange(len(spectrum)), 1)
-            columns = size - np.arange(len(spectrum), dtype=float)
-            error = np.hypot(
-                noise.relative_error, 2 * noise.point_error * (size / len(variances)) ** 0.5
-            )
-            plateaus = np.maximum(seen.trace() - spectrum.cumsum() + spectrum, 0) / (rows * columns)
-            floors = np.maximum(unit * (1 + error) * noise.inflation(size) / n_curves, plateaus)
-            edges = floors * noise_edge(rows, columns)
-            found = max(found, int(np.cumprod(spectrum > edges).sum()))
+            # Chance errors in the level average out over the points of a coordinate. A bias in
+            # the shape, as at the top of a steep rise, does not.
+            pooled = size / len(variances) if noise.shape is None else 1.0
+            error = np.hypot(noise.relative_error, 2 * noise.point_error * pooled**0.5)
+            level = unit * (1 + error) * noise.inflation(size) / n_curves
+            found = max(found, count_beyond(seen, most, level, n_curves - 1))
     return found
 
 

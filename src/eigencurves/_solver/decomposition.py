@@ -124,10 +124,14 @@ class SampleMoments:
         return distinct_count(self.covariance, self.moments.count, self.noise, AUTO_MOST + 1)
 
     def leave_one_out(self, examples: Examples | None) -> LeaveOneOut:
-        """In even noise the `examples` would add only their own chance to the Gaussian answer, and
-        one of two curves leaves no component."""
-        is_plain = examples is None or examples.profile().is_even or self.moments.count < 3
-        return LeaveOneOut(self.covariance, self.moments, None if is_plain else examples)
+        """The `examples` serve if they are all the curves. In even noise they would add only chance
+        to the Gaussian answer, and one of two curves leaves no component."""
+        count = self.moments.count
+        if examples is not None and (count < 3 or examples.weights.sum() < (1 - 1e-9) * count):
+            examples = None
+        if examples is not None and examples.profile().is_even:
+            return LeaveOneOut(self.covariance, self.moments, Noise(self.noise.variance))
+        return LeaveOneOut(self.covariance, self.moments, self.noise, examples)
 
     def count(self, settings: Settings) -> Count:
         """The number of components that the settings ask for."""

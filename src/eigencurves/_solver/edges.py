@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import brentq
 
+from eigencurves._moments.scatter import Scatter
 from eigencurves.base import Array
 
 # The 99th percentile of the Tracy–Widom law.
@@ -13,6 +14,16 @@ def noise_edge(freedom: Array | float, dimension: Array | float) -> Array:
     """That percentile for unit white noise, with the centre and scale of Johnstone (2001)."""
     rows, columns = np.sqrt(freedom), np.sqrt(dimension)
     return (rows + columns) ** 2 + _PERCENTILE * (rows + columns) * np.cbrt(1 / rows + 1 / columns)
+
+
+def count_beyond(scatter: Scatter, most: int, level: float, freedom: float) -> int:
+    """How many of the first `most` eigenvalues lie beyond the edge of noise of this `level`, and
+    also beyond that of a plateau as high as the rest. Correlated noise shows as such a plateau."""
+    spectrum = scatter.eigenvalues(most)
+    taken = np.arange(len(spectrum))
+    rows, columns = np.maximum(freedom - taken, 1), (scatter.size - taken).astype(np.float64)
+    plateaus = (scatter.trace() - spectrum.cumsum() + spectrum) / (rows * columns)
+    return int(np.cumprod(spectrum > np.maximum(level, plateaus) * noise_edge(rows, columns)).sum())
 
 
 def unequal_edge(variances: Array, counts: Array, dimension: float) -> float:

@@ -13,7 +13,7 @@ from eigencurves._moments.moments import Moments
 from eigencurves._moments.scatter import Scatter
 from eigencurves._solver.components import NEGLIGIBLE
 from eigencurves._solver.covariance import Covariance, HalfSmoother
-from eigencurves._solver.noise import Examples
+from eigencurves._solver.noise import Examples, Noise
 from eigencurves._spaces.resolution import LARGEST_SPECTRAL
 from eigencurves.base import Array
 
@@ -24,6 +24,9 @@ _NEIGHBOURS = 8
 INFLATION = 1.4
 # Many small components would settle α among themselves, and leave rough the few that people read.
 _LEADING = 3
+# The noise of one curve is known to within these multiples, from so many draws of it.
+_DOUBTFUL = (1.5, 3.0)
+_DRAWS = 8
 
 
 class Trial(NamedTuple):
@@ -46,12 +49,14 @@ def spans(count: int) -> dict[int, float]:
 class LeaveOneOut:
     """For curves with these `moments` and this `covariance`.
 
-    The covariance alone gives the answer for Gaussian curves. With `examples`, each of those is
-    left out too, since one very noisy curve can hold up a component by itself.
+    The covariance alone gives the answer for Gaussian curves. But one very noisy curve can hold up
+    a component by itself. So if all the curves are at hand as `examples`, each is left out too.
+    Otherwise a component is worth nothing unless it outweighs the `noise` of the loudest.
     """
 
     covariance: Covariance
     moments: Moments
+    noise: Noise
     examples: Examples | None = None
     inflation: float = INFLATION
 
@@ -68,10 +73,11 @@ class LeaveOneOut:
             return Trial(nothing, nothing, np.ones(len(nothing)))
         rest, components = max(trace - eigenvalues.sum(), 0.0), smoother.back(directions[:count])
         squares = None if self._rows is None else _squares(smoother(self._rows), directions)
-        terms = []
+        terms, doubt = [], self._doubt(smoother, eigenvalues[:count])
         for kept, weight in weights.items():
             freedom = max(self.moments.effective_count - 1 - barred - kept, 1.0)
             loss = self._loss(eigenvalues.clip(0), rest, squares, kept, freedom)
+            loss = np.maximum(loss, (doubt * eigenvalues[:count])[:kept])
             shrinkage = np.linalg.inv(components[:kept] @ components[:kept].T).diagonal()
             fitted = weight * shrinkage * eigenvalues[:kept]
             terms.append([fitted, fitted - weight * shrinkage * loss, shrinkage])
@@ -108,10 +114,26 @@ class LeaveOneOut:
         inverse_gaps = 1 / np.sqrt((1 - ratios) ** 2 + ratios / freedom) / kept
         optimism = inverse_gaps @ np.append(later, rest) / freedom
         loss = kept[:, 0] * (1 - (1 + self.inflation * optimism) ** -2)
-        if squares is None or self.examples is None:
+        if squares is None:
             return loss
-        multiple = (self.moments.count - 1) / self.examples.weights.sum()
-        return np.maximum(loss, self.inflation * multiple * _own_losses(squares, inverse_gaps))
+        own = _own_losses(squares, inverse_gaps) * (1 - 1 / self.moments.count)
+        return np.maximum(loss, self.inflation * own)
+
+    def _doubt(self, smoother: HalfSmoother, eigenvalues: Array) -> Array | float:
+        """From 1 for an eigenvalue that the loudest curve could have made, to 0 well above that."""
+        if self._loudest is None:
+            return 0.0
+        least, most = np.square(smoother(self._loudest)).sum() * np.array(_DOUBTFUL)
+        return np.clip((most - eigenvalues) / (most - least), 0.0, 1.0)
+
+    @cached_property
+    def _loudest(self) -> Array | None:
+        """Coordinates of noise whose scatter has the trace that the loudest curve's would have."""
+        if self.examples is not None or self.noise.scales is None or not self.noise.variance:
+            return None
+        space, share = self.covariance.space, self.noise.scales.max() / self.moments.count
+        draws = np.random.default_rng(0).normal(size=(_DRAWS, len(space.grid.points)))
+        return space.read(draws * np.sqrt(self.noise.on(space.grid) * share / _DRAWS))
 
     @cached_property
     def _rows(self) -> Array | None:

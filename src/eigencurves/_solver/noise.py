@@ -75,11 +75,12 @@ def estimate_noise(moments: Moments, profile: Callable[[], Profile]) -> Noise:
     sampled = float(found.weights.sum())
     scales = found.weights * (1.0 if found.scales is None else found.scales)
     counts, unseen = np.full(len(scales), moments.count / sampled), 1 - sampled / moments.count
-    if unseen > 1e-9 and not found.n_rough and moments.probes.trace() > 0:
+    if unseen > 1e-9 and moments.probes.trace() > 0:
         # One very noisy curve can pass for a component, and a sample would miss it.
         loudest = moments.loudest * moments.count / moments.probes.trace()
-        scales, counts = np.append(scales, loudest), np.append(counts, 1.0)
-    point_error = found.point_error * max(unseen, 0.0) ** 0.5
+        scales, counts = np.append(np.minimum(scales, loudest), loudest), np.append(counts, 1.0)
+    # A sample may miss a slight shape. One that it shows is uncertain even if no curve is unseen.
+    point_error = found.point_error * max(unseen, 0.0 if found.shape is None else 0.25) ** 0.5
     unit = Noise(1.0, 0.0, found.shape, point_error, scales, counts)
     if found.is_even:
         variance, cells = _floor(moments.probes, moments.count, unit)
@@ -87,6 +88,10 @@ def estimate_noise(moments: Moments, profile: Callable[[], Profile]) -> Noise:
         every = _floors(moments.probes, moments.count)[0].take(found.n_rough, mode="clip")
         variance = found.variance * (every / found.probed if found.probed > 0 else 1.0)
         cells = 2 * len(moments.mean) / max(found.point_error, 1e-9) ** 2
+        if unseen > 1e-9:
+            sure = (scales @ counts) ** 2 / (scales**2 @ counts)
+            sure = sure if found.shape is None else sure * sampled / moments.count
+            variance, cells = every if found.shape is None else variance, sure * moments.probes.size
     return Noise(
         float(variance), float(np.sqrt(2 / cells)), found.shape, point_error, scales, counts, found
     )

@@ -9,10 +9,12 @@ from math import comb
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial.chebyshev import chebvander
 from scipy.ndimage import grey_closing
 from scipy.sparse import csr_array
 
-from eigencurves._solver.edges import noise_edge
+from eigencurves._moments.scatter import Scatter
+from eigencurves._solver.edges import count_beyond, noise_edge
 from eigencurves.base import EPSILON, Array, Indices
 
 _HIGHEST_ORDER = 4
@@ -22,6 +24,7 @@ FEWEST_POINTS = 4
 _FEWEST_FOR_SHAPE = 10
 _MOST_RANK = 20
 _MOST_ROUNDS = 6
+_SMOOTH_SHAPES = 12
 # A stretch or a curve with less of the mean noise than this counts as having this much.
 QUIETEST = 1e-3
 # A curve with over so many times the mean noise counts for less in the shape.
@@ -37,7 +40,8 @@ class Profile:
     """A sample's mean noise `variance`, and its `shape` (m,) along the axis or None if it has none.
     Its distinct curves have `weights`, and `scales` (n,) of noise or None if those are alike.
     `point_error` is the relative error of the variance at one point, and `n_rough` the number of
-    components that would have passed for noise. `probed` is the level that the probes of the
+    components that would have passed for noise. Where curves differ in their noise, `n_smooth`
+    components show once the loud ones are turned down. `probed` is the level that the probes of the
     sample show, to compare with those of all the curves."""
 
     variance: float
@@ -46,6 +50,7 @@ class Profile:
     weights: Array
     point_error: float
     n_rough: int
+    n_smooth: int = 0
     probed: float = 0.0
 
     @property
@@ -79,7 +84,8 @@ def noise_profile(curves: Array, weights: Array, points: Array) -> Profile:
         before, found = found, _without_signal(centred, found, differences)
         if abs(found.variance - before.variance) < 0.1 * before.variance:
             break
-    return replace(found, variance=found.variance * unit**2)
+    n_smooth = 0 if found.scales is None else _smooth_count(centred, points, found)
+    return replace(found, variance=found.variance * unit**2, n_smooth=n_smooth)
 
 
 def _distinct(energies: Array, weights: Array) -> tuple[Indices, Array]:
@@ -194,16 +200,36 @@ def _chance(count: int) -> float:
     return float(np.sqrt(2 * np.log(count) + 10))
 
 
-def _without_signal(curves: Array, found: Profile, differences: _Differences) -> Profile:
-    """The profile again, without the components that stand out from the noise as `found`. The
-    `curves` are columns."""
-    (size, n), weights = curves.shape, found.weights
+def _standardised(curves: Array, found: Profile) -> tuple[Array, Array, Array, Array]:
+    """The centred `curves`, which are columns; each one's share (n,) in their centre; and the
+    standard deviations of the noise across them (n,) and down them (m,)."""
+    size, n = curves.shape
     shape = np.ones(size) if found.shape is None else np.maximum(found.shape, QUIETEST)
     scales = np.ones(n) if found.scales is None else found.scales
     scales = np.maximum(scales, np.median(scales) / _LOUD)
     # The plain mean would hand a loud curve's noise to all the others, as a component.
     shares = 1 / scales / (1 / scales).sum()
-    centred, across, down = curves - (curves @ shares)[:, None], np.sqrt(scales), np.sqrt(shape)
+    return curves - (curves @ shares)[:, None], shares, np.sqrt(scales), np.sqrt(shape)
+
+
+def _smooth_count(curves: Array, points: Array, found: Profile) -> int:
+    """The components among a few polynomials. One that is smaller than the loudest curve's noise
+    in half of those does not count, since no smoothing would bring it out."""
+    if len(points) < 2 * _SMOOTH_SHAPES or found.variance < EPSILON**2:
+        return 0
+    centred, _, across, down = _standardised(curves, found)
+    shapes = chebvander(2 * (points - points[0]) / np.ptp(points) - 1, _SMOOTH_SHAPES - 1)
+    basis = np.linalg.qr(shapes / down[:, None])[0] / down[:, None]
+    scatter, n = Scatter.of(centred.T @ basis / across[:, None]), len(across)
+    least = found.variance * across.max() ** 2 * (across**-2).mean() * _SMOOTH_SHAPES / 2
+    most = int((scatter.eigenvalues(_SMOOTH_SHAPES) > least).sum())
+    return count_beyond(scatter, most, found.variance * (1 + found.point_error), n - 1)
+
+
+def _without_signal(curves: Array, found: Profile, differences: _Differences) -> Profile:
+    """The profile again, without the components that stand out from the noise as `found`."""
+    (size, n), weights = curves.shape, found.weights
+    centred, shares, across, down = _standardised(curves, found)
     scores, singular, directions = _leading(centred / down[:, None] / across)
     excess = singular**2 - found.variance * noise_edge(n, size)
     is_signal = (excess > singular**2 / 6) & (np.square(scores).max(axis=0) < _ONE_CURVE)
@@ -213,9 +239,9 @@ def _without_signal(curves: Array, found: Profile, differences: _Differences) ->
     n_rough = int((images.mean(axis=0) * excess[is_signal] > 0.02 * n * found.variance).sum())
     # The fit has taken some of the noise of each curve and each point with it.
     spare = np.maximum(1 - shares - np.square(scores).sum(axis=1), 0.1)
-    shown = np.maximum(1 - images.sum(axis=1) / (differences.blur @ shape), 0.25)
+    shown = np.maximum(1 - images.sum(axis=1) / (differences.blur @ down**2), 0.25)
     most = np.square(centred) @ (weights / weights.sum() / spare)
-    most /= np.maximum(1 - np.square(loadings).sum(axis=1) / shape, 0.01)
+    most /= np.maximum(1 - np.square(loadings).sum(axis=1) / down**2, 0.01)
     squares = np.square(differences.matrix @ centred) / spare
     return differences.profile(squares, weights, most, shown, n_rough)
 

@@ -5,14 +5,15 @@ import numpy as np
 from eigencurves._solver.components import NEGLIGIBLE, Components
 from eigencurves._solver.count import CLEAR
 from eigencurves._solver.covariance import Covariance
-from eigencurves._solver.edges import noise_edge
+from eigencurves._solver.edges import unequal_edge
 from eigencurves._solver.noise import Examples, Noise
-from eigencurves._solver.noise_profile import QUIETEST
 from eigencurves._spaces.resolution import cutoff
 from eigencurves._spaces.space import Space
 from eigencurves.base import Array
 
 _PILOT_CURVES = 128
+# Projection spreads noise into the stretches that have less than this share of it.
+_QUIET = 0.03
 
 
 def misses_detail(
@@ -66,12 +67,14 @@ def _outside(space: Space, examples: Examples, noise: Noise) -> tuple[Array, flo
     # Unweighted residuals have noise of one size on any grid.
     residuals = centred - space.values(space.read(centred))
     if noise.shape is not None:
-        residuals /= np.sqrt(np.maximum(noise.shape, QUIETEST**0.5))
-    products = residuals @ residuals.T
-    # No curve may count for more than a usual one, or a noisy one would stand out by itself.
-    shrink = np.sqrt(np.maximum(products.diagonal(), np.median(products.diagonal())) + 1e-300)
-    spectrum = np.linalg.eigvalsh(products / shrink / shrink[:, None])[::-1]
-    freedom, dimension = np.maximum([len(curves) - 1, curves.shape[1] - space.size], 1)
-    return spectrum, float(
-        1.1 * spectrum.sum() * noise_edge(freedom, dimension) / (freedom * dimension)
-    )
+        residuals /= np.sqrt(np.maximum(noise.shape, _QUIET))
+    energies = np.einsum("ij,ij->i", residuals, residuals)
+    # A noisy curve would stand out by itself, or through its share of the plain mean.
+    sizes = np.maximum(energies, np.median(energies)) + 1e-300
+    shares = 1 / sizes / (1 / sizes).sum()
+    residuals = (residuals - shares @ residuals) / np.sqrt(sizes)[:, None]
+    products, dimension = residuals @ residuals.T, max(curves.shape[1] - space.size, 1)
+    if noise.shape is not None:
+        dimension = max(dimension * np.mean(noise.shape > _QUIET), 1)
+    own = products.diagonal() / dimension + 1e-300
+    return np.linalg.eigvalsh(products)[::-1], 1.1 * unequal_edge(own, np.ones(len(own)), dimension)
