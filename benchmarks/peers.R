@@ -17,7 +17,7 @@ if (method == "pca.fd") {
 } else {
   package <- "refund"
   rows <- t(columns)
-  fit <- function() refund::fpca.face(rows, argvals = points, npc = 4)
+  fit <- function() refund::fpca.face(rows, argvals = points, npc = 4, knots = min(35, m %/% 2 - 1))
   components <- function(result) result$efunctions
 }
 

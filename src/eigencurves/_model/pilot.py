@@ -80,7 +80,7 @@ class Pilot:
             mix = np.linalg.eigh(values * sums.freedom @ values.T)[1].T[::-1][:count] @ root
         else:
             # The ridge keeps waves that the curves hardly show from passing by chance.
-            ridge = expected.diagonal().mean() / 4 * np.eye(len(found))
+            ridge = max(expected.diagonal().mean() / 4, 1e-9) * np.eye(len(found))
             excess, axes = eigh(found - expected, expected + ridge)
             if excess[-1] - np.median(excess) < 2 * np.sqrt(len(found) / sums.n_curves):
                 return parameters

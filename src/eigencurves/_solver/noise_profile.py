@@ -157,6 +157,8 @@ class _Differences:
         shape = back @ blurred / totals
         for _ in range(20):
             shape = np.minimum(shape * (back @ (blurred / (self.blur @ shape))) / totals, ceiling)
+        # A narrow dip is most often chance, and dividing by it would raise a false component.
+        shape = np.minimum(grey_closing(shape, 2 * self.order + 1), ceiling)
         return shape / shape.mean()
 
 
@@ -183,9 +185,7 @@ def _levelled(variances: Array, error: float) -> Array | None:
     lower = np.maximum.accumulate(logs - _AGREEMENT * errors)
     widest = (lower <= np.minimum.accumulate(logs + _AGREEMENT * errors)).sum(axis=0) - 1
     # The widest window has only just passed, and so has taken in some bias.
-    levels = means[np.maximum(widest - 1, 0), np.arange(size)]
-    # A narrow dip is most often chance, and dividing by it would raise a false component.
-    return grey_closing(levels, 2 * _HIGHEST_ORDER - 1)
+    return means[np.maximum(widest - 1, 0), np.arange(size)]
 
 
 def _are_alike(scales: Array, freedom: float) -> bool:
