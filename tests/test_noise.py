@@ -175,6 +175,10 @@ def test_a_small_component_is_kept_if_it_stands_clear(height, count):
     assert "no more can be told from noise" in model.summary()
 
 
+def test_a_small_component_is_kept_among_several_variables():
+    assert MultivariateFPCA().fit(np.dstack([with_peak(1.0), with_peak(0.0)])).n_components_ == 3
+
+
 def test_a_small_component_is_kept_among_visits():
     curves = draw(POINTS, 200, noise=0.02, variances=[1, 0.3, 0.005])
     rows, columns = np.nonzero(np.random.default_rng(0).random(curves.shape) < 0.08)

@@ -73,7 +73,23 @@ def test_automatic_resolution_matches_at_positive_alpha(data_folder, name, perio
 def test_real_data_fits_as_it_is(data_folder, name):
     model = FPCA().fit(pd.read_csv(data_folder / f"{name}.csv", index_col=0))
     assert model.n_components_ >= 2
-    assert 0.85 < model.explained_variance_ratio_.sum() <= 1
+    # A quarter of the variance of rainfall is noise.
+    assert (0.7 if "precipitation" in name else 0.85) < model.explained_variance_ratio_.sum() <= 1
+
+
+@pytest.mark.filterwarnings("ignore::eigencurves.TiedEigenvaluesWarning")
+def test_canadian_rainfall_has_a_few_smooth_components(data_folder):
+    rain = pd.read_csv(data_folder / "weather_precipitation.csv", index_col=0)
+    model = FPCA(period=365).fit(rain)
+    assert 3 <= model.n_components_ <= 5
+    assert (np.diff(np.sign(np.diff(model.components_[:3]))) != 0).sum(axis=1).max() <= 4
+    assert (0, 1) not in model.inference(rain).tied
+
+
+def test_yield_curves_keep_their_curvature(data_folder):
+    model = FPCA().fit(pd.read_csv(data_folder / "yields.csv", index_col=0))
+    assert model.explained_variance_ratio_[:2].sum() > 0.99
+    assert model.n_components_ >= 3
 
 
 @pytest.mark.parametrize(("n", "m"), [(30, 7), (200, 40), (25, 20_000), (700, 650)])

@@ -12,7 +12,6 @@ from eigencurves._fitting.sparse import model_covariance
 from eigencurves._multivariate.joint import Joint, UnivariateBasis, joint_count, solve_joint
 from eigencurves._multivariate.pooling import ConditionalScores, Gaussian, fit_prior, places
 from eigencurves._multivariate.variables import Measured, Name, naming
-from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE
 from eigencurves._spaces.axis import OVERHANG
 from eigencurves._spaces.splines import Functions
 from eigencurves.base import Array
@@ -111,8 +110,7 @@ def join(
     if not count:
         every = solve_joint(bases, scales, added, sum(basis.distinct for basis in bases))
         signals = np.array([fitted.signal_variance for fitted in fits.values()])
-        count = joint_count(every, bases, scales, signals, gains, wanted or AUTO_SHARE)
-        count = count if wanted else min(count, AUTO_MOST)
+        count = joint_count(every, bases, scales, signals, gains, wanted)
     joint = solve_joint(bases, scales, added, count)
     if (held := min(len(joint.eigenvalues), int(np.ceil(weights.sum())) - 1)) < least:
         raise ValueError(

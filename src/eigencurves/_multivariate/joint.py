@@ -13,7 +13,7 @@ from scipy.linalg import block_diag
 
 from eigencurves._moments.scatter import Scatter
 from eigencurves._solver.components import NEGLIGIBLE, Components, rank, solve
-from eigencurves._solver.count import count_for_share
+from eigencurves._solver.count import AUTO_MOST, AUTO_SHARE, count_for_share, with_clear
 from eigencurves._solver.covariance import Covariance, HalfSmoother
 from eigencurves._spaces.splines import Functions
 from eigencurves.base import Array
@@ -124,11 +124,11 @@ def joint_count(
     scales: Array,
     signals: Array,
     gains: Array,
-    share: float,
+    share: float | None,
 ) -> int:
     """The fewest components that hold `share` of the noise-free variances `signals`, or else as
     much as the distinct components of the variables do, since what those leave is noise. `gains`
-    is the variance that pooling the variables has added to each."""
+    is the variance that pooling the variables has added to each. No `share` is the automatic count."""
     apart = [
         scale**2 * basis.components.explained[: basis.distinct]
         for basis, scale in zip(bases, scales, strict=True)
@@ -136,5 +136,10 @@ def joint_count(
     held = np.array([each.sum() for each in apart])
     gain = gains @ scales**2
     signal = np.maximum(signals * scales**2, held).sum() + gain
-    wanted = min(share * signal, held.sum() + gain - min(each.min() for each in apart) / 2)
-    return count_for_share(joint.explained, wanted, 1.0)
+    distinct = count_for_share(
+        joint.explained, held.sum() + gain - min(each.min() for each in apart) / 2, 1.0
+    )
+    needed = min(count_for_share(joint.explained, signal, share or AUTO_SHARE), distinct)
+    return (
+        needed if share else min(with_clear(joint.explained, signal, needed, distinct), AUTO_MOST)
+    )

@@ -49,11 +49,11 @@ class Count:
     stop: Stop
 
 
-def automatic_count(variances: Array, signal: float, distinct: int, hidden: float = 0.0) -> Count:
-    """The components that hold 99% of the `signal` variance, and any small ones that stand clear of
-    those after them, but only the first `distinct`. Their noise-free `variances` descend, and one
-    under `hidden` cannot be seen."""
-    needed = count_for_share(variances, signal, AUTO_SHARE)
+def with_clear(
+    variances: Array, signal: float, needed: int, distinct: int, hidden: float = 0.0
+) -> int:
+    """The `needed` components, and those of the `distinct` that follow and stand clear of the next.
+    Their `variances` descend, as parts of the `signal`, and one under `hidden` cannot be seen."""
     after = np.maximum(np.append(variances[1:], 0.0), hidden)
     least = np.full(len(variances), _SLIGHT)
     least[min(max(distinct, 1), len(least)) - 1] = _SLIGHTEST
@@ -61,6 +61,13 @@ def automatic_count(variances: Array, signal: float, distinct: int, hidden: floa
     for end in np.flatnonzero(is_clear[: min(distinct, AUTO_MOST)]) + 1:
         # Two small components of one size can only stand clear together.
         needed = int(end) if needed < end <= needed + 2 else needed
+    return needed
+
+
+def automatic_count(variances: Array, signal: float, distinct: int, hidden: float = 0.0) -> Count:
+    """The components that hold 99% of the `signal` variance, `with_clear` ones."""
+    needed = count_for_share(variances, signal, AUTO_SHARE)
+    needed = with_clear(variances, signal, needed, distinct, hidden)
     kept = max(min(needed, distinct, AUTO_MOST), 1)
     if kept < distinct and variances[:kept].sum() >= AUTO_SHARE * signal:
         return Count(kept, "share")
