@@ -20,7 +20,7 @@ SPREADS = {
     "ramp": lambda rng, t, n: 0.1 + 3 * t**6,
     "step": lambda rng, t, n: np.where(t > 0.85, 2.0, 0.1),
     "both": lambda rng, t, n: (0.1 + 2 * t**4) * np.exp(0.6 * rng.normal(size=(n, 1))),
-    "one point": lambda rng, t, n: np.where(np.arange(len(t)) == 50, 4.0, 0.2),
+    "narrow": lambda rng, t, n: np.where(np.abs(t - 0.4) < 0.02, 2.0, 0.2),
     "tails": lambda rng, t, n: 0.5 / np.sqrt(rng.chisquare(3, (n, len(t))) / 3),
 }
 
@@ -80,6 +80,31 @@ def test_units_and_order_do_not_matter(kind):
     assert_allclose(1e7 * other.mean_ - 1000, base.mean_, atol=1e-5)
     again = FPCA(points=POINTS, alpha=base.alpha_).fit(curves)
     assert_allclose(again.components_, base.components_, atol=1e-8)
+
+
+@pytest.mark.parametrize("width", [0.1, 0.5, 1.0])
+@pytest.mark.parametrize("n", [30, 200])
+def test_a_peak_as_narrow_as_one_point_is_a_component(width, n):
+    peak = np.exp(-0.5 * ((np.arange(120) - 50) / width) ** 2)
+    heights = 2 * np.random.default_rng(1).lognormal(0, 0.7, (n, 1))
+    model = FPCA(points=POINTS).fit(draw(POINTS, n, noise=0.05) + heights * peak)
+    projection = model.inverse_transform(model.transform([model.mean_ + peak]))[0] - model.mean_
+    assert projection[50] > 0.9
+    assert model.noise_variance_ == pytest.approx(0.05**2, rel=0.3)
+
+
+@pytest.mark.parametrize("n", [3, 4, 5])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_handful_of_curves_keep_their_components(n, seed):
+    curves = draw(POINTS, n, noise=0.01, seed=seed, variances=[1, 0.8, 0.6])
+    assert FPCA(points=POINTS).fit(curves).explained_variance_ratio_.sum() > 0.97
+
+
+def test_a_pickle_between_batches_leaves_the_smoothing_alone():
+    curves = noisy("curves", 40)[0]
+    copied = pickle.loads(pickle.dumps(FPCA(points=POINTS).partial_fit(curves[:25])))
+    whole = FPCA(points=POINTS).fit(curves)
+    assert distance(copied.partial_fit(curves[25:]).components_, whole.components_, POINTS) < 0.05
 
 
 def test_copies_of_curves_make_no_component():

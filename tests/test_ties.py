@@ -52,7 +52,7 @@ def test_a_chain_is_called_equal_only_as_far_as_its_ends_are():
 def test_a_chain_of_unequal_neighbours_claims_nothing_of_its_ends():
     ties = Ties.of(chain(5), np.array([8, 4, 2, 1, 0.95]))
     assert ties == Ties(equal=((3, 4),), unresolved=((0, 3),), edge=((4, 5),))
-    assert "each of components 1 to 3 from the next" in tie_message(ties)
+    assert "neighbours among components 1 to 4" in tie_message(ties)
     assert "5 and 6 cannot be told apart, and 6 was not kept" in tie_message(ties)
     assert rivals(ties, 0).endswith(": there are too few curves to separate it from component 2.")
     assert "from components 1 and 3." in rivals(ties, 1)

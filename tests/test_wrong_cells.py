@@ -41,6 +41,35 @@ def test_a_wrong_cell_is_named_and_leaves_no_trace(cells, value):
     assert f"Left out:   {len(cells)} impossible" in model.summary()
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [(row, 7) for row in range(15)],
+        [(7, column) for column in range(20, 24)],
+        [(2, 58), (2, 59), (2, 57)],
+    ],
+)
+def test_a_code_for_missing_values_may_recur(cells):
+    with pytest.warns(WrongCellWarning, match=f"{len(cells)} values"):
+        model = FPCA().fit(spoilt(cells, -999))
+    assert_allclose(model.eigenvalues_, FPCA().fit(CLEAN).eigenvalues_, rtol=0.03)
+
+
+@pytest.mark.parametrize("n", [3, 4, 6])
+def test_among_a_handful_of_curves(n):
+    with pytest.warns(WrongCellWarning, match="999 at 40"):
+        FPCA().fit(spoilt([(1, 40)])[:n])
+
+
+@pytest.mark.parametrize("row", [0, 77])
+def test_in_batches_of_one(row):
+    model = FPCA()
+    for curve in spoilt([(row, 20)]):
+        model.partial_fit(curve[None])
+    with pytest.warns(WrongCellWarning, match=f"One value .* row {row}"):
+        assert_alike(model, FPCA().fit(CLEAN))
+
+
 def test_with_gaps_by_id_and_date():
     gappy = np.where(np.random.default_rng(0).random(CLEAN.shape) < 0.2, np.nan, CLEAN)
     labels = [f"s{row}" for row in range(100)], pd.date_range("2020-01-01", periods=60)
@@ -99,6 +128,15 @@ def test_the_command_names_it(tmp_path, capsys):
 
 
 REAL = {
+    "switching on": lambda rng: (
+        (60 * rng.random((100, 1)) < POINTS) + rng.normal(0, 0.01, (100, 60))
+    ),
+    "an event that recurs": lambda rng: (
+        draw(POINTS / 59, 200, 0.1) + 5 * (np.arange(200) < 8)[:, None] * (abs(POINTS - 40.5) < 1)
+    ),
+    "a step near the end": lambda rng: (
+        draw(POINTS / 59, 300, 0.02) + 4 * (np.arange(300) < 2)[:, None] * (POINTS > 57)
+    ),
     "rare events": lambda rng: rng.poisson(0.005, (200, 100)),
     "steps": lambda rng: rng.poisson(0.01, (200, 100)).cumsum(axis=1),
     "daily rain": lambda rng: rng.gamma(0.7, 8, (60, 365)) * (rng.random((60, 365)) < 0.3),

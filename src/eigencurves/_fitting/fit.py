@@ -13,7 +13,8 @@ from eigencurves._fitting.survey import Survey
 from eigencurves._model.estimation import estimate
 from eigencurves._model.factors import FactorModel
 from eigencurves._model.rare import with_components
-from eigencurves._moments.screen import Screen, WrongCells
+from eigencurves._moments.cells import WrongCells
+from eigencurves._moments.screen import Screen
 from eigencurves._solver.components import Components
 from eigencurves._solver.count import Stop
 from eigencurves._solver.decomposition import SampleMoments, Settings
@@ -74,6 +75,7 @@ class Fit:
     describe the curves as measured, or if `noise_free`, without their noise. `spectrum` gives K + 1
     eigenvalues without noise or smoothing, for curves on a grid. Incomplete curves have their
     survey's `checksums`. If the curves had wrong cells, their `screen` serves new ones too.
+    On a grid, `usual_noise` is the `noise_variance` of the median curve.
     """
 
     axis: Axis
@@ -92,6 +94,7 @@ class Fit:
     diagnostics: Diagnostics
     checksums: Array | None = None
     screen: Screen | None = None
+    usual_noise: float | None = None
 
     @property
     def model(self) -> FactorModel:

@@ -85,11 +85,20 @@ class Incremental:
             require_finite(form)
             raise ValueError("partial_fit needs complete curves. With NaN, use fit.")
         sample = sample if self.sample is None else self.sample.merge(sample)
-        batch = OnGrid(source, self.axis, self.space.grid, sample)
-        batch, moments = batch.screened(self.projection, moments)
-        if self.moments is not None:
-            moments = self.moments.merge(moments, self.projection)
-        return replace(self, moments=moments, sample=sample, screen=batch.screen or self.screen)
+        whole = moments if self.moments is None else self.moments.merge(moments, self.projection)
+        # While the sample has every curve, the first ones are judged again by all that followed.
+        if len(sample.rows) == whole.count:
+            curves, whole = self._held(sample).screened(self.projection, whole)
+        else:
+            batch = replace(self._held(sample), source=source)
+            curves, cleaned = batch.screened(self.projection, moments, whole.mean)
+            if cleaned is not moments:
+                whole = (
+                    cleaned
+                    if self.moments is None
+                    else self.moments.merge(cleaned, self.projection)
+                )
+        return replace(self, moments=whole, sample=sample, screen=curves.screen or self.screen)
 
     def fit(self, settings: Settings) -> Outcome:
         assert self.moments is not None
@@ -139,10 +148,10 @@ class Incremental:
         return examples.profile()
 
     def _examples(self) -> Examples | None:
-        if self.sample is None:
-            return None
-        source, grid = source_of(self.sample.curves), self.space.grid
-        return OnGrid(source, self.axis, grid, self.sample, screen=self.screen).examples
+        return self.sample and replace(self._held(self.sample), screen=self.screen).examples
+
+    def _held(self, sample: Sample) -> OnGrid:
+        return OnGrid(source_of(sample.curves, sample.weights), self.axis, self.space.grid, sample)
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle gets a model in place of the curves. A lone curve is in it anyway, as the mean.

@@ -55,11 +55,15 @@ class OnGrid:
         moments = self.moments(Projection(space, screen=self.screen))
         return SampleMoments.of(space, moments, settings, self.examples.profile)
 
-    def screened(self, projection: Projection, moments: Moments) -> tuple["OnGrid", Moments]:
-        """These curves and their `moments`, without any wrong cells that those give a sign of."""
+    def screened(
+        self, projection: Projection, moments: Moments, mean: Array | None = None
+    ) -> tuple["OnGrid", Moments]:
+        """These curves and their `moments`, without any wrong cells that those give a sign of.
+        A batch is judged by the `mean` of all the curves."""
         if not projection.watching:
             return self, moments
-        if (screen := Screen.of(self.examples.curves, moments.steepest, moments.mean)) is None:
+        mean = moments.mean if mean is None else mean
+        if (screen := Screen.of(self.examples.curves, moments.steepest, mean)) is None:
             return self, moments
         cleaned = self.moments(Projection(projection.space, screen=screen))
         if not cleaned.wrong.count:

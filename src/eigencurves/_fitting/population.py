@@ -1,4 +1,4 @@
-"""The variation of a fit's curves without their noise."""
+"""The variation of a fit's curves apart from their noise, and that noise."""
 
 import numpy as np
 
@@ -40,3 +40,12 @@ def _rescaling(fit: Fit) -> Array:
     excess = components.covariance[np.ix_(plain, plain)] - expected
     changes, axes = np.linalg.eigh(slopes @ excess @ slopes.T)
     return axes * np.sqrt(np.maximum(1 + changes, 0.0)) @ axes.T
+
+
+def noise_at(fit: Fit, points: Array) -> Array:
+    """The noise variance (points,) of a usual curve. It has the model's shape, and on a grid the
+    level that the fit found."""
+    noise = fit.model.variances(fit.axis.unit(points))[1]
+    if fit.usual_noise is None:
+        return noise
+    return noise * fit.usual_noise / (fit.model.variances(fit.grid.points)[1].mean() or 1.0)

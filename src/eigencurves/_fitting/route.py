@@ -115,6 +115,7 @@ def complete_outcome(
             wrong=moments.moments.wrong,
         ),
         screen=screen,
+        usual_noise=moments.noise.usual,
     )
     return Outcome(fit, moments)
 

@@ -14,7 +14,7 @@ from eigencurves._model.pilot import Pilot
 from eigencurves._model.schedule import Schedule
 from eigencurves._model.search import MOST_FACTORS, TOLERANCE, Search
 from eigencurves._model.smoother import Smoother, Splines, projected
-from eigencurves._moments.screen import WrongCells
+from eigencurves._moments.cells import WrongCells
 from eigencurves._solver.decomposition import Settings
 from eigencurves._sources.batch import Batch, batches
 from eigencurves._sources.sample import Sample

@@ -5,7 +5,7 @@ from operator import add
 import numpy as np
 
 from eigencurves._model.factors import FactorModel
-from eigencurves._moments.screen import SLIGHT, WrongCells, impossible_size
+from eigencurves._moments.cells import SLIGHT, WrongCells, impossible_size
 from eigencurves._sources.batch import Batch, batches
 from eigencurves._sources.sample import Sample
 from eigencurves._sources.source import Source, reduce_batches

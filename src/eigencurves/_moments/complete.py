@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 
+from eigencurves._moments.cells import WrongCells
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import Projection
 from eigencurves._moments.scatter import Scatter
-from eigencurves._moments.screen import WrongCells, steepest_steps
+from eigencurves._moments.screen import steepest_steps
 from eigencurves._sources.source import Chunk, Source
 from eigencurves.base import Array, Indices
 from eigencurves.inputs.forms import Gridded

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigencurves._moments.cells import WrongCells
 from eigencurves._moments.projection import Projection
 from eigencurves._moments.scatter import Scatter
-from eigencurves._moments.screen import WrongCells
 from eigencurves.base import Array
 
 

@@ -128,7 +128,8 @@ def joint_count(
 ) -> int:
     """The fewest components that hold `share` of the noise-free variances `signals`, or else as
     much as the distinct components of the variables do, since what those leave is noise. `gains`
-    is the variance that pooling the variables has added to each. No `share` is the automatic count."""
+    is the variance that pooling the variables has added to each.
+    Without a `share`, small components that stand clear count too."""
     apart = [
         scale**2 * basis.components.explained[: basis.distinct]
         for basis, scale in zip(bases, scales, strict=True)

@@ -8,6 +8,9 @@ from eigencurves.base import Array
 
 # The 99th percentile of the Tracy–Widom law.
 _PERCENTILE = 2.02
+# Fewer eigenvalues make no plateau. A higher one than this, over the level of the white noise,
+# would take a correlation of more than 0.8 between neighbours.
+_SHORTEST_PLATEAU, _HIGHEST_PLATEAU = 10, 50.0
 
 
 def noise_edge(freedom: Array | float, dimension: Array | float) -> Array:
@@ -23,6 +26,7 @@ def count_beyond(scatter: Scatter, most: int, level: float, freedom: float) -> i
     taken = np.arange(len(spectrum))
     rows, columns = np.maximum(freedom - taken, 1), (scatter.size - taken).astype(np.float64)
     plateaus = (scatter.trace() - spectrum.cumsum() + spectrum) / (rows * columns)
+    plateaus = np.minimum(plateaus, _HIGHEST_PLATEAU * level) * (rows >= _SHORTEST_PLATEAU)
     return int(np.cumprod(spectrum > np.maximum(level, plateaus) * noise_edge(rows, columns)).sum())
 
 

@@ -139,7 +139,9 @@ class LeaveOneOut:
     def _rows(self) -> Array | None:
         """Coordinates whose outer products are what leaving out each example takes away."""
         if self.examples is None:
-            return None
+            # Few curves leave a factor whose rows are much like them.
+            raw, profile = self.covariance.raw, self.noise.profile
+            return raw.entries if raw.is_factor and profile and not profile.is_even else None
         shares = self.examples.weights / max(self.moments.count - 1, 1.0)
         centred = self.examples.curves - self.moments.mean
         return self.covariance.space.read(centred) * np.sqrt(shares)[:, None]

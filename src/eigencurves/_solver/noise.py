@@ -55,6 +55,12 @@ class Noise:
     counts: Array | None = None
     profile: Profile | None = None
 
+    @property
+    def usual(self) -> float:
+        """The `variance` of the median curve."""
+        scales = None if self.profile is None else self.profile.scales
+        return self.variance * (1.0 if scales is None else float(np.median(scales)))
+
     def on(self, grid: Grid) -> Array:
         """The variance at each point, (m,)."""
         return self.variance * (np.ones(len(grid.points)) if self.shape is None else self.shape)

@@ -10,7 +10,7 @@ from math import comb
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial.chebyshev import chebvander
-from scipy.ndimage import grey_closing
+from scipy.ndimage import grey_closing, grey_opening
 from scipy.sparse import csr_array
 
 from eigencurves._moments.scatter import Scatter
@@ -139,10 +139,19 @@ class _Differences:
         if len(most) >= _FEWEST_FOR_SHAPE:
             blurred = _levelled(observed / shown, error / shown.mean() ** 0.5)
             ceiling = most / variance * (1 + 2 * error) + EPSILON
-            shape = None if blurred is None else self._sharpened(blurred / blurred.mean(), ceiling)
+            if blurred is not None:
+                shape = self._sharpened(blurred / blurred.mean(), ceiling)
         if shape is not None:
+            # Variation at one or two points alone may be real, so it is left to be a component.
+            whole = self.blur @ shape * shown
+            shape = grey_opening(shape, 3)
+            variance, shape = mean * shape.mean() / whole.mean(), shape / shape.mean()
             expected = self.blur @ shape * shown
-            variance, inverse = mean / expected.mean(), 1 / np.maximum(expected, 0.1)
+            inverse = (
+                1
+                / np.maximum(expected, 0.1)
+                * (expected * variance / mean * whole.mean() / whole) ** 2
+            )
             shares = expected * inverse
             scales, freedom = inverse @ squares, shares.sum() ** 2 / (shares @ shares)
             scales = np.maximum(scales * weights.sum() / (scales @ weights), QUIETEST)
@@ -151,7 +160,7 @@ class _Differences:
 
     def _sharpened(self, blurred: Array, ceiling: Array) -> Array:
         """The variances (m,), of mean 1, that give these for the differences, by the iteration of
-        Richardson and Lucy. A single noisy point would otherwise be spread over its neighbours."""
+        Richardson and Lucy. A step or a narrow peak would otherwise spread over its neighbours."""
         back = self.blur.T
         totals = back @ np.ones(len(blurred))
         shape = back @ blurred / totals

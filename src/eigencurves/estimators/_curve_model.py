@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eigencurves._fitting.fit import Fit
-from eigencurves._fitting.population import factors_at
+from eigencurves._fitting.population import factors_at, noise_at
 from eigencurves._inference.bands import converted
 from eigencurves._inference.prediction import Reconstruction, reconstruct, reconstruct_visits
 from eigencurves._sources.dask_arrays import in_memory
@@ -69,8 +69,7 @@ class CurveModelMixin:
 
     def noise_function(self, points: Any) -> Array:
         """The variance of the noise in a measurement of a usual curve, (len(points),)."""
-        fit = self._fitted
-        return fit.model.variances(fit.axis.unit(_points(points)))[1]
+        return noise_at(self._fitted, _points(points))
 
     def sample(self, n: int, points: Any = None, rng: Any = None) -> Array:
         """New Gaussian curves without noise, (n, points), by default on `points_`. They have the

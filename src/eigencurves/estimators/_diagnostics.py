@@ -13,6 +13,8 @@ from eigencurves.base import (
 from eigencurves.inputs.forms import Form, curve_name
 from eigencurves.inputs.points import point_text
 
+_MOST_RUNS = 2
+
 
 def warn_of_fit(fit: Fit) -> None:
     """For a fit whose components are shown."""
@@ -78,15 +80,17 @@ def tie_message(ties: Ties) -> str:
     """The ties in words, counting components from 1, or nothing if there are none."""
     sentences = []
     if ties.equal:
-        first, *others = (f"{a + 1} {'and' if b == a + 1 else 'to'} {b + 1}" for a, b in ties.equal)
+        first, *others = (
+            f"{a + 1} {'and' if b == a + 1 else 'to'} {b + 1}" for a, b in ties.equal[:_MOST_RUNS]
+        )
         also = f", as do {'; '.join(others)}" * bool(others)
         sentences.append(f"Components {first} have nearly equal eigenvalues{also}.")
     if ties.unresolved:
         runs = (
             f"component {a + 1} from {b + 1}"
             if b == a + 1
-            else f"each of components {a + 1} to {b} from the next"
-            for a, b in ties.unresolved
+            else f"neighbours among components {a + 1} to {b + 1}"
+            for a, b in ties.unresolved[:_MOST_RUNS]
         )
         sentences.append(
             f"There are too few curves to separate {', or '.join(runs)}, although their "
@@ -98,6 +102,8 @@ def tie_message(ties: Ties) -> str:
     ]
     if not sentences:
         return ""
+    if max(len(ties.equal), len(ties.unresolved)) > _MOST_RUNS:
+        sentences.append("Some later components are as close.")
     remedies = ", or add curves" * bool(ties.unresolved) + ", or keep one more" * bool(ties.edge)
     return (
         f"{' '.join(sentences)} Another sample could swap or blend such neighbours, and their "

@@ -25,11 +25,12 @@ def _from_version_1(old: Record) -> Record:
         "n_duplicates": 0,
         "distinct": None,
         "stop": None,
+        "usual_noise": None,
         "n_wrong_cells": 0,
         "smooth_mean": old["mean"],
         **{
             f"screen.{name}": None
-            for name in ("median", "spread", "ends", "least", "usual", "limit")
+            for name in ("median", "spread", "ends", "least", "usual", "limit", "codes")
         },
         "n_discounted": 0,
         "axis.reach": (0.0, 1.0),

@@ -10,7 +10,8 @@ import numpy as np
 
 from eigencurves._fitting.fit import Diagnostics, Fit
 from eigencurves._model.factors import FactorModel
-from eigencurves._moments.screen import Screen, WrongCells
+from eigencurves._moments.cells import WrongCells
+from eigencurves._moments.screen import Screen
 from eigencurves._solver.components import Components
 from eigencurves._solver.decomposition import Settings
 from eigencurves._spaces.axis import Axis
@@ -19,13 +20,13 @@ from eigencurves._spaces.splines import Functions, SplineBasis
 
 Record = dict[str, Any]
 
-_FIT = "column_points mean total_variance noise_variance n_curves noise_free checksums"
+_FIT = "column_points mean total_variance noise_variance usual_noise n_curves noise_free checksums"
 _DIAGNOSTICS = "kind stop converged rough n_duplicates distinct n_discounted"
 _AXIS = "start length periodic reach"
 _GRID = "points cuts"
 _SETTINGS = "n_components alpha penalty noise knots alpha_as_given"
 _COMPONENTS = "alpha eigenvalues coordinates values duals explained covariance"
-_SCREEN = "median spread ends least usual limit"
+_SCREEN = "median spread ends least usual limit codes"
 _MODEL = "nodes remainder error_variance noise unshown least_scale freedom"
 _MODEL_FUNCTIONS = ("mean", "loadings", "detail", "errors")
 # These are null if they are infinite, which JSON cannot say.
