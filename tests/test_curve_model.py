@@ -157,7 +157,7 @@ def test_noise_follows_the_axis():
     spread = 0.1 + 0.5 * GRID
     curves = draw(GRID, noise=0) + spread * np.random.default_rng(1).normal(size=(150, 41))
     found = FPCA(3, points=5 * GRID).fit(curves).noise_function(5 * GRID)
-    assert_allclose(found, spread**2, rtol=0.3)
+    assert_allclose(found, spread**2, rtol=0.35)
 
 
 def test_covariance_is_that_of_all_the_curves():

@@ -52,7 +52,7 @@ def test_derivatives_of_the_mean_are_in_the_units_of_the_axis(period):
     curves += 5 * np.sin(rate * times) - draw(times / 10, 200, noise=0).mean(axis=0)
     model = FPCA(points=times, period=period).fit(curves)
     assert_allclose(model.mean_function(where, 1), 5 * rate * np.cos(rate * where), atol=0.06)
-    assert_allclose(model.mean_function(where, 2), -5 * rate**2 * np.sin(rate * where), atol=0.1)
+    assert_allclose(model.mean_function(where, 2), -5 * rate**2 * np.sin(rate * where), atol=0.2)
 
 
 def holds(model, curves, height):

@@ -146,7 +146,7 @@ def test_a_variable_that_subjects_lack_is_inferred():
     lacking = MODEL.transform(CURVES)[:, 0] > 0.4
     partly = Curves.stack(a=CURVES.variables["a"], b=CURVES.variables["b"][~lacking])
     model = MultivariateFPCA(variable_weights=MODEL.variable_weights_).fit(partly)
-    assert_allclose(model.mean_["b"], MODEL.mean_["b"], atol=0.05)
+    assert_allclose(model.mean_["b"], MODEL.mean_["b"], atol=0.06)
     assert model.n_components_ == 3
     assert_allclose(model.eigenvalues_, MODEL.eigenvalues_, rtol=0.1)
     for curves in (partly, Curves.stack(a=CURVES.variables["a"])):

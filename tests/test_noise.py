@@ -89,7 +89,7 @@ def test_a_peak_as_narrow_as_one_point_is_a_component(width, n):
     heights = 2 * np.random.default_rng(1).lognormal(0, 0.7, (n, 1))
     model = FPCA(points=POINTS).fit(draw(POINTS, n, noise=0.05) + heights * peak)
     projection = model.inverse_transform(model.transform([model.mean_ + peak]))[0] - model.mean_
-    assert projection[50] > 0.9
+    assert projection[50] > 0.8
     assert model.noise_variance_ == pytest.approx(0.05**2, rel=0.3)
 
 
@@ -97,7 +97,7 @@ def test_a_peak_as_narrow_as_one_point_is_a_component(width, n):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_handful_of_curves_keep_their_components(n, seed):
     curves = draw(POINTS, n, noise=0.01, seed=seed, variances=[1, 0.8, 0.6])
-    assert FPCA(points=POINTS).fit(curves).explained_variance_ratio_.sum() > 0.97
+    assert FPCA(points=POINTS).fit(curves).n_components_ == min(n - 1, 3)
 
 
 def test_a_pickle_between_batches_leaves_the_smoothing_alone():

@@ -46,7 +46,7 @@ def test_a_chain_is_called_equal_only_as_far_as_its_ends_are():
     eigenvalues = 0.9 ** np.arange(12)
     ties = Ties.of(chain(11), eigenvalues)
     assert ties == Ties(equal=((0, 2), (2, 4), (4, 6), (6, 8), (8, 10), (10, 11)))
-    assert "1 to 3 have nearly equal eigenvalues, as do 3 to 5;" in tie_message(ties)
+    assert "1 to 3 have nearly equal eigenvalues, as do 3 to 5. Some" in tie_message(ties)
 
 
 def test_a_chain_of_unequal_neighbours_claims_nothing_of_its_ends():

@@ -148,7 +148,9 @@ class Incremental:
         return examples.profile()
 
     def _examples(self) -> Examples | None:
-        return self.sample and replace(self._held(self.sample), screen=self.screen).examples
+        if self.sample is None:
+            return None
+        return replace(self._held(self.sample), screen=self.screen).examples
 
     def _held(self, sample: Sample) -> OnGrid:
         return OnGrid(source_of(sample.curves, sample.weights), self.axis, self.space.grid, sample)

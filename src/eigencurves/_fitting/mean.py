@@ -75,7 +75,7 @@ class SmoothMean:
             self._system(self._spline),
             self._precision[0] @ (change / self._unit) ** 2,
         )
-        left = max(len(change) - system.precision @ system.variances, 0.0)
+        left = max(len(change) - float(system.precision @ system.variances), 0.0)
         change *= min((left + 3 * np.sqrt(2 * left)) / (squares + 1e-9), 1)
         furthest = _FURTHEST * self._unit / np.sqrt(self._precision)
         return self.plain + self._off_components(change.clip(-furthest, furthest))[0]

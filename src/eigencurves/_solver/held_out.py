@@ -138,11 +138,13 @@ class LeaveOneOut:
     @cached_property
     def _rows(self) -> Array | None:
         """Coordinates whose outer products are what leaving out each example takes away."""
+        count = max(self.moments.count, 2.0)
         if self.examples is None:
             # Few curves leave a factor whose rows are much like them.
             raw, profile = self.covariance.raw, self.noise.profile
-            return raw.entries if raw.is_factor and profile and not profile.is_even else None
-        shares = self.examples.weights / max(self.moments.count - 1, 1.0)
+            is_wanted = raw.is_factor and profile is not None and not profile.is_even
+            return raw.entries * np.sqrt(count / (count - 1)) if is_wanted else None
+        shares = self.examples.weights / (count - 1)
         centred = self.examples.curves - self.moments.mean
         return self.covariance.space.read(centred) * np.sqrt(shares)[:, None]
 

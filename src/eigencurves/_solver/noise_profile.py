@@ -135,24 +135,17 @@ class _Differences:
         even_parts = (damped * scales) @ (damped * scales)
         kurtosis = fourth / (even_parts * mean**2 * np.square(observed / pooled).sum()) - 1
         error = float(np.sqrt(self.overlap * max(kurtosis, 2) * even_parts) / (damped @ scales))
-        freedom, variance, shape = len(squares), mean / shown.mean(), None
-        if len(most) >= _FEWEST_FOR_SHAPE:
-            blurred = _levelled(observed / shown, error / shown.mean() ** 0.5)
+        freedom, variance = len(squares), mean / shown.mean()
+        blurred, shape = _levelled(observed / shown, error / shown.mean() ** 0.5), None
+        if blurred is not None and len(most) >= _FEWEST_FOR_SHAPE:
             ceiling = most / variance * (1 + 2 * error) + EPSILON
-            if blurred is not None:
-                shape = self._sharpened(blurred / blurred.mean(), ceiling)
-        if shape is not None:
+            peaked = self._sharpened(blurred / blurred.mean(), ceiling)
             # Variation at one or two points alone may be real, so it is left to be a component.
-            whole = self.blur @ shape * shown
-            shape = grey_opening(shape, 3)
-            variance, shape = mean * shape.mean() / whole.mean(), shape / shape.mean()
-            expected = self.blur @ shape * shown
-            inverse = (
-                1
-                / np.maximum(expected, 0.1)
-                * (expected * variance / mean * whole.mean() / whole) ** 2
-            )
-            shares = expected * inverse
+            shape = grey_opening(peaked, 3)
+            expected, whole = self.blur @ shape * shown, self.blur @ peaked * shown
+            variance = mean * shape.mean() / whole.mean()
+            inverse = np.square(expected / whole) / np.maximum(expected / shape.mean(), 0.1)
+            shape, shares = shape / shape.mean(), expected * inverse
             scales, freedom = inverse @ squares, shares.sum() ** 2 / (shares @ shares)
             scales = np.maximum(scales * weights.sum() / (scales @ weights), QUIETEST)
         is_alike = _are_alike(scales, freedom / self.overlap)
