@@ -20,6 +20,7 @@ SPREADS = {
     "ramp": lambda rng, t, n: 0.1 + 3 * t**6,
     "step": lambda rng, t, n: np.where(t > 0.85, 2.0, 0.1),
     "both": lambda rng, t, n: (0.1 + 2 * t**4) * np.exp(0.6 * rng.normal(size=(n, 1))),
+    "one channel": lambda rng, t, n: np.where(np.arange(len(t)) == 50, 4.0, 0.2),
     "narrow": lambda rng, t, n: np.where(np.abs(t - 0.4) < 0.02, 2.0, 0.2),
     "tails": lambda rng, t, n: 0.5 / np.sqrt(rng.chisquare(3, (n, len(t))) / 3),
 }
@@ -82,9 +83,9 @@ def test_units_and_order_do_not_matter(kind):
     assert_allclose(again.components_, base.components_, atol=1e-8)
 
 
-@pytest.mark.parametrize("width", [0.1, 0.5, 1.0])
+@pytest.mark.parametrize("width", [0.5, 0.7, 1.0])
 @pytest.mark.parametrize("n", [30, 200])
-def test_a_peak_as_narrow_as_one_point_is_a_component(width, n):
+def test_a_peak_that_hardly_reaches_its_neighbours_is_a_component(width, n):
     peak = np.exp(-0.5 * ((np.arange(120) - 50) / width) ** 2)
     heights = 2 * np.random.default_rng(1).lognormal(0, 0.7, (n, 1))
     model = FPCA(points=POINTS).fit(draw(POINTS, n, noise=0.05) + heights * peak)

@@ -16,7 +16,13 @@ from eigencurves._inference.bands import (
     share_interval,
 )
 from eigencurves._inference.result import ComponentInference
-from eigencurves._model.errors import Information, inverse_root, most_variance, shapes_for
+from eigencurves._model.errors import (
+    ALLOWANCE,
+    Information,
+    inverse_root,
+    most_variance,
+    shapes_for,
+)
 from eigencurves._model.factors import FactorModel
 from eigencurves._model.smoother import Smoother, projected
 from eigencurves._solver.covariance import HalfSmoother
@@ -25,10 +31,6 @@ from eigencurves._sources.batch import batches
 from eigencurves._sources.sample import Sample
 from eigencurves._spaces.splines import Functions
 from eigencurves.base import Array, Interval, Penalty
-
-# The bands allow for functions with this many times the variance that the evidence chose, so that
-# they hold the bias of smoothing as well as the sampling error.
-_ALLOWANCE = 3.0
 
 
 def sparse_intervals(
@@ -116,7 +118,7 @@ def sparse_mean_errors(fit: Fit, sample: Sample) -> Array:
     weight = _weight(
         information * variance, roughness, own[0] / variance**0.5, basis.unpenalised(penalty)
     )
-    prior = weight * roughness / (variance * _ALLOWANCE)
+    prior = weight * roughness / (variance * ALLOWANCE)
     root = inverse_root(information, prior, own, variance)
     # The step to the fit under this lighter penalty shows the bias.
     bias = (gradient - own @ prior) @ root.T @ root
@@ -155,7 +157,7 @@ def _error_root(
         )
         for k, own in enumerate(multiples)
     ]
-    prior = np.kron(np.diag(weights), roughness) / (variance * _ALLOWANCE)
+    prior = np.kron(np.diag(weights), roughness) / (variance * ALLOWANCE)
     root = inverse_root(information, prior, multiples, variance)
     values, vectors = np.linalg.eigh(multiple * found.scatter + prior)
     errors = (vectors * np.sqrt(np.maximum(values, 0.0))).T @ root.T @ root

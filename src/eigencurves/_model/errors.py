@@ -18,6 +18,9 @@ from eigencurves.base import Array
 _MOST_PARAMETERS = 600
 _FEWEST_SHAPES, _MOST_SHAPES = 8, 80
 _MOST_ERROR_FACTORS = 12
+# Errors allow for functions with this many times the variance that the evidence chose, so that
+# they hold the bias of smoothing as well as the sampling error.
+ALLOWANCE = 3.0
 # Tenths of the axis show which parts never meet in one curve.
 _STRETCHES = 10
 
@@ -109,7 +112,7 @@ def with_errors(model: FactorModel, update: Update, posteriors: list[Posterior])
         penalties = [splines.smoother.roughness(shapes.coefficients, w) for w in splines.weights]
         rows = inverse_root(
             multiple * (found.loadings if rank else found.mean),
-            block_diag(*penalties),
+            block_diag(*penalties) / ALLOWANCE,
             splines.coefficients @ shapes.coefficients.T,
             most_variance(model, shapes),
         )

@@ -10,6 +10,7 @@ from math import comb
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial.chebyshev import chebvander
+from numpy.typing import NDArray
 from scipy.ndimage import grey_closing, grey_opening
 from scipy.sparse import csr_array
 
@@ -117,10 +118,17 @@ class _Differences:
         self.overlap = comb(4 * order, 2 * order) / comb(2 * order, order) ** 2
 
     def profile(
-        self, squares: Array, weights: Array, most: Array, shown: Array, n_rough: int = 0
+        self,
+        squares: Array,
+        weights: Array,
+        most: Array,
+        shown: Array,
+        n_rough: int = 0,
+        lone: NDArray[np.bool_] | bool = False,
     ) -> Profile:
         """From the `squares` (rows, n) of differences, which hold the share `shown` (rows,) of the
-        noise. At each point that is at `most` (m,) all the variance there."""
+        noise. At each point that is at `most` (m,) all the variance there. A peak in it that is
+        narrower than three points may be real, and counts only at the points known to be `lone`."""
         scales = squares.mean(axis=0)
         mean = float(scales @ weights / weights.sum())
         if not mean > 0:
@@ -140,8 +148,7 @@ class _Differences:
         if blurred is not None and len(most) >= _FEWEST_FOR_SHAPE:
             ceiling = most / variance * (1 + 2 * error) + EPSILON
             peaked = self._sharpened(blurred / blurred.mean(), ceiling)
-            # Variation at one or two points alone may be real, so it is left to be a component.
-            shape = grey_opening(peaked, 3)
+            shape = np.where(lone, peaked, grey_opening(peaked, 3))
             expected, whole = self.blur @ shape * shown, self.blur @ peaked * shown
             variance = mean * shape.mean() / whole.mean()
             inverse = np.square(expected / whole) / np.maximum(expected / shape.mean(), 0.1)
@@ -235,6 +242,10 @@ def _without_signal(curves: Array, found: Profile, differences: _Differences) ->
     scores, singular, directions = _leading(centred / down[:, None] / across)
     excess = singular**2 - found.variance * noise_edge(n, size)
     is_signal = (excess > singular**2 / 6) & (np.square(scores).max(axis=0) < _ONE_CURVE)
+    lone = down > 1.5 * grey_opening(down, 3)
+    for k in np.flatnonzero(is_signal if size >= 2 * _SMOOTH_SHAPES else []):
+        if (place := _lone_point(directions[:, k] * singular[k] / found.variance**0.5)) is not None:
+            lone[place], is_signal[k] = True, False
     scores, loadings = scores[:, is_signal], directions[:, is_signal] * down[:, None]
     centred -= loadings @ (scores * singular[is_signal] * across[:, None]).T
     images = np.square(differences.matrix @ loadings)
@@ -245,7 +256,22 @@ def _without_signal(curves: Array, found: Profile, differences: _Differences) ->
     most = np.square(centred) @ (weights / weights.sum() / spare)
     most /= np.maximum(1 - np.square(loadings).sum(axis=1) / down**2, 0.01)
     squares = np.square(differences.matrix @ centred) / spare
-    return differences.profile(squares, weights, most, shown, n_rough)
+    return differences.profile(squares, weights, most, shown, n_rough, lone)
+
+
+def _lone_point(loading: Array) -> int | None:
+    """The one point that holds a `loading`, in standard errors, if its neighbours have no part in
+    it. On a fine grid that is a noisy channel, and no peak."""
+    squares = np.square(loading)
+    place = int(squares.argmax())
+    # Being orthogonal to the other components gives it a smooth background.
+    around = np.pad(loading, 2, mode="edge")[place : place + 5]
+    steps = (around[[1, 3]] - around[[0, 4]])[[place > 1, place < len(loading) - 2]]
+    return (
+        place
+        if squares[place] > squares.sum() / 2 and steps @ steps < 2 * _chance(2) ** 2
+        else None
+    )
 
 
 def _leading(matrix: Array) -> tuple[Array, Array, Array]:
