@@ -19,8 +19,8 @@ from eigencurves._solver.decomposition import (
     decompose_sample,
     single_space,
 )
+from eigencurves._solver.differences import Profile
 from eigencurves._solver.noise import Examples
-from eigencurves._solver.noise_profile import Profile
 from eigencurves._sources.dask_arrays import source_of
 from eigencurves._sources.sample import Sample
 from eigencurves._spaces.axis import Axis

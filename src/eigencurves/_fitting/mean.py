@@ -11,7 +11,7 @@ from eigencurves._model.schedule import Schedule
 from eigencurves._model.smoother import Smoother, Splines, System
 from eigencurves._solver.components import Components
 from eigencurves._solver.decomposition import SampleMoments, Settings
-from eigencurves._solver.noise_profile import QUIETEST
+from eigencurves._solver.differences import QUIETEST
 from eigencurves._spaces.axis import penalty_order
 from eigencurves._spaces.grid import Grid
 from eigencurves._spaces.splines import degree_for

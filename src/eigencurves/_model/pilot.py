@@ -14,8 +14,9 @@ from eigencurves._model.maximisation import Parameters, Update
 from eigencurves._model.schedule import SHORTEST_PIECE, Schedule
 from eigencurves._model.smoother import Smoother, Splines, projected
 from eigencurves._moments.scatter import Scatter
+from eigencurves._solver.differences import QUIETEST
 from eigencurves._solver.edges import noise_edge
-from eigencurves._solver.noise_profile import QUIETEST, noise_profile
+from eigencurves._solver.noise_profile import noise_profile
 from eigencurves._sources.batch import Batch
 from eigencurves.base import Array, Indices
 

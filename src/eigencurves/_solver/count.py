@@ -9,9 +9,9 @@ import numpy as np
 from eigencurves._moments.scatter import LARGEST_DENSE, Scatter
 from eigencurves._solver.components import NEGLIGIBLE
 from eigencurves._solver.covariance import Covariance
+from eigencurves._solver.differences import QUIETEST
 from eigencurves._solver.edges import count_beyond
 from eigencurves._solver.noise import Noise
-from eigencurves._solver.noise_profile import QUIETEST
 from eigencurves._spaces.spectral import KnotSpace
 from eigencurves.base import Array
 
@@ -19,7 +19,7 @@ from eigencurves.base import Array
 AUTO_SHARE = 0.99
 AUTO_MOST = 20
 # A small component stands clear if it has so many times the variance of the next. Smooth curves
-# have no end of those, so they need a least share too, which is far less for the last before noise.
+# have no end of those, so they need a least share too. It is far less if noise comes next.
 CLEAR = 4.0
 _SLIGHT, _SLIGHTEST = 1e-4, 1e-7
 _COARSE_VIEWS = (6, 12, 32, 96)
@@ -56,7 +56,8 @@ def with_clear(
     Their `variances` descend, as parts of the `signal`, and one under `hidden` cannot be seen."""
     after = np.maximum(np.append(variances[1:], 0.0), hidden)
     least = np.full(len(variances), _SLIGHT)
-    least[min(max(distinct, 1), len(least)) - 1] = _SLIGHTEST
+    if (last := min(distinct, len(least))) <= needed + 2:
+        least[last - 1] = _SLIGHTEST
     is_clear = (variances > CLEAR * after) & (variances > least * signal)
     for end in np.flatnonzero(is_clear[: min(distinct, AUTO_MOST)]) + 1:
         # Two small components of one size can only stand clear together.

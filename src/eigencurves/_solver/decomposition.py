@@ -20,9 +20,9 @@ from eigencurves._solver.count import (
 )
 from eigencurves._solver.covariance import Covariance
 from eigencurves._solver.cross_validation import Search, choose_alpha
+from eigencurves._solver.differences import Profile
 from eigencurves._solver.held_out import LeaveOneOut
 from eigencurves._solver.noise import Examples, Noise, estimate_noise
-from eigencurves._solver.noise_profile import Profile
 from eigencurves._solver.refinement import misses_detail, rough_components
 from eigencurves._spaces.axis import Axis
 from eigencurves._spaces.banded import BandedSpace, heaviest_alpha

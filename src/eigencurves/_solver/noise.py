@@ -10,8 +10,9 @@ import numpy as np
 from eigencurves._moments.moments import Moments
 from eigencurves._moments.projection import noise_probes, probed
 from eigencurves._moments.scatter import Scatter
+from eigencurves._solver.differences import Profile
 from eigencurves._solver.edges import noise_edge, unequal_edge
-from eigencurves._solver.noise_profile import FEWEST_POINTS, Profile, noise_profile
+from eigencurves._solver.noise_profile import FEWEST_POINTS, noise_profile
 from eigencurves._spaces.grid import Grid
 from eigencurves.base import Array
 
@@ -95,9 +96,12 @@ def estimate_noise(moments: Moments, profile: Callable[[], Profile]) -> Noise:
         variance = found.variance * (every / found.probed if found.probed > 0 else 1.0)
         cells = 2 * len(moments.mean) / max(found.point_error, 1e-9) ** 2
         if unseen > 1e-9:
-            sure = (scales @ counts) ** 2 / (scales**2 @ counts)
-            sure = sure if found.shape is None else sure * sampled / moments.count
-            variance, cells = every if found.shape is None else variance, sure * moments.probes.size
+            # The probes see few points, and where they stand in a shape only the sample can say.
+            cells = (scales @ counts) ** 2 / (scales**2 @ counts) * moments.probes.size
+            if found.shape is None:
+                variance = every
+            else:
+                cells *= 1 - unseen
     return Noise(
         float(variance), float(np.sqrt(2 / cells)), found.shape, point_error, scales, counts, found
     )
