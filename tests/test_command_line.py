@@ -284,7 +284,7 @@ def test_a_gross_error_is_the_first_warning_and_names_its_curve(capsys):
     values = simulate()
     write_wide("clean.csv", values)
     assert "distorted" not in str(run_json(capsys, "fit", "clean.csv")["warnings"])
-    values[4, 2:7], values[17, 5:10] = -999, 9999
+    values[4, 2:7], values[17, 5:10] = -999 - np.arange(5), 9999 + np.arange(5)
     assert main(["fit", write_wide("in.csv", values)]) == 0
     first = capsys.readouterr().out.split("Warning: ")[1]
     assert "distorted by 2 curves far from all the others: “s17” and “s4”." in first

@@ -109,8 +109,10 @@ def test_gross_errors_hide_no_lesser_outlier(error, seen):
     if error == "units":
         X[-1] *= 1e6
     else:
-        # On a grid, a lone cell would be screened out of the fit.
-        X[-n_gross:, 17 : 25 if seen > 0.5 else 18] = 1e36 if error == "fill value" else 9999
+        # On a grid, a lone cell or one that recurs exactly would be screened out of the fit.
+        cells = X[-n_gross:, 17 : 25 if seen > 0.5 else 18]
+        sizes = np.random.default_rng(2).uniform(1, 1.1, cells.shape)
+        cells[:] = sizes * (1e36 if error == "fill value" else 9999)
     found = find(X)
     # The model of sparse curves discounts a wild cell, and so is not spoilt by it.
     assert found.n_set_aside == n_gross or seen < 0.5
